@@ -1,0 +1,119 @@
+# make          builds build/runnel and librunnel
+# make demo     shows the whole job on this machine's own sensors
+# make test     runs every test, plainly and then under ASan and UBSan; ONLY='suite/*' picks some
+# make lint     checks the layer order, the format, the warnings and clang-tidy
+# make bench    measures Runnel beside NATS, Mosquitto and Redis
+#
+# The last four first install the Debian packages that they lack.
+
+MAKEFLAGS += --no-print-directory
+BUILD ?= build
+JOBS := $(shell nproc)
+
+BUILD_PACKAGES := gcc libc6-dev pkg-config libzmq3-dev libczmq-dev libsqlite3-dev libzstd-dev \
+                  libxml2-dev libuv1-dev libjansson-dev libxxhash-dev tzdata
+TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev
+LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
+
+LIBRARIES := libzmq libczmq sqlite3 libzstd libxml-2.0 libuv jansson
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+CFLAGS ?= -O2 -g -flto=auto
+LANGUAGE := -std=c11 -D_GNU_SOURCE -iquote . -Iinclude \
+    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+
+LAYERS := base channels filters connectors slets broker cli
+SOURCES := $(call sources,$(LAYERS))
+TEST_SOURCES := $(call sources,tests/support tests/unit tests/e2e)
+CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
+    $(addprefix base/,buffer.c clock.c error.c list.c map.c memory.c random.c text.c) \
+    $(addprefix channels/,batch.c event.c origins.c topic.c)
+
+.PHONY: all clean demo test test-plain test-sanitized run-tests lint tidy format
+all: $(BUILD)/runnel $(BUILD)/librunnel.so $(BUILD)/librunnel.a
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(COMPILE) -MMD -MP -c $< -o $@
+
+$(BUILD)/runnel: $(call objects,$(SOURCES))
+	@echo "  LD  $@"
+	@$(LINK) $^ $(LDLIBS) -o $@
+
+$(BUILD)/librunnel.so: $(call objects,$(CLIENT_SOURCES))
+	@echo "  LD  $@"
+	@$(LINK) -shared -Wl,-soname,librunnel.so.1 -Wl,--no-undefined $^ -lzmq -o $@.1
+	@ln -sf librunnel.so.1 $@
+
+# One object with every private name made local, so that none can clash with an application's.
+$(BUILD)/librunnel.a: $(CLIENT_SOURCES) $(call objects,$(CLIENT_SOURCES))
+	@echo "  AR  $@"
+	@$(COMPILE) -fno-lto -nostdlib -r $(CLIENT_SOURCES) -o $(BUILD)/librunnel.o
+	@objcopy --localize-hidden $(BUILD)/librunnel.o
+	@$(AR) rcs $@ $(BUILD)/librunnel.o
+
+demo:
+	@.ci/packages $(BUILD_PACKAGES)
+	@$(MAKE) -j$(JOBS) $(BUILD)/runnel
+	@config/demo/run $(BUILD)/runnel
+
+# Tests
+
+$(BUILD)/tests: $(call objects,$(TEST_SOURCES) $(filter-out cli/main.c,$(SOURCES)))
+	@echo "  LD  $@"
+	@$(LINK) $^ $(LDLIBS) -lcriterion -o $@
+
+test:
+	@.ci/packages $(TEST_PACKAGES)
+	@.ci/layers
+	@$(MAKE) test-plain
+	@$(MAKE) test-sanitized
+
+test-plain:
+	@$(MAKE) -j$(JOBS) run-tests
+
+test-sanitized:
+	@$(MAKE) -j$(JOBS) run-tests BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
+
+run-tests: $(BUILD)/tests
+	@RUNNEL_BUILD=$(abspath $(BUILD)) .ci/criterion $(BUILD)/tests --jobs 4 \
+	    $(if $(ONLY),--filter '$(ONLY)')
+
+# Lint
+
+ALL_C = $(sort $(shell find include $(LAYERS) tests config -name '*.[ch]' 2>/dev/null))
+SCRIPTS = $(shell grep -rlE '^.!/usr/bin/env bash' .ci config tests)
+
+lint:
+	@.ci/packages $(LINT_PACKAGES)
+	.ci/layers
+	shellcheck $(SCRIPTS)
+	@echo clang-format; clang-format --dry-run --Werror $(ALL_C)
+	@$(MAKE) -j$(JOBS) --keep-going tidy
+
+tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(ALL_C)))
+
+$(BUILD)/lint/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@echo "  LINT  $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(if $(filter tests/%,$<),-w,-Werror) -O1 -MMD -MP -MT $@ \
+	    -MF $(@:.ok=.d) -c $< -o /dev/null
+	@clang-tidy --quiet $< -- $(LANGUAGE) -w 2>/dev/null
+	@touch $@
+
+format:
+	@clang-format -i $(ALL_C)
+
+-include tests/bench/bench.mk
+-include $(shell find $(BUILD)/objects $(BUILD)/lint -name '*.d' 2>/dev/null)

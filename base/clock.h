@@ -1,0 +1,18 @@
+/* Every time and duration in Runnel is an int64_t of nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+#define NEVER INT64_MAX
+
+/* Since 1970, for timestamps. It can jump. */
+int64_t clock_wall(void);
+
+/* Since some moment in the past, for deadlines. It cannot. */
+int64_t clock_steady(void);
+
+/* Sleeps until clock_steady() reaches `deadline`, or a signal is handled. */
+void clock_sleep_until(int64_t deadline);

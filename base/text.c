@@ -1,0 +1,99 @@
+#include "base/text.h"
+
+#include <ctype.h>
+
+size_t utf8_character_size(struct bytes text)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text.size == 0)
+        return 0;
+    uint8_t lead = (uint8_t)text.data[0];
+    if (lead < 0x80)
+        return 1;
+
+    size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead > 0xf4 || size > text.size)
+        return 0;
+    uint32_t code = lead & (0x7fu >> size);
+    for (size_t i = 1; i < size; i++) {
+        uint8_t next = (uint8_t)text.data[i];
+        if ((next & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (next & 0x3fu);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < smallest[size] || code > 0x10ffff || surrogate ? 0 : size;
+}
+
+size_t utf8_valid_size(struct bytes text)
+{
+    size_t valid = 0;
+    while (valid < text.size) {
+        size_t size = utf8_character_size((struct bytes){text.data + valid, text.size - valid});
+        if (size == 0)
+            break;
+        valid += size;
+    }
+    return valid;
+}
+
+size_t utf8_position(struct bytes text, size_t offset)
+{
+    size_t position = 1;
+    for (size_t i = 0; i < offset && i < text.size; i++)
+        position += ((uint8_t)text.data[i] & 0xc0) != 0x80;
+    return position;
+}
+
+void text_make_printable(char *string)
+{
+    for (char *end = string + strlen(string); string < end;) {
+        size_t size = utf8_character_size((struct bytes){string, (size_t)(end - string)});
+        if (size == 0 || (uint8_t)*string < 0x20 || *string == 0x7f)
+            *string++ = '?';
+        else
+            string += size;
+    }
+}
+
+enum {
+    LONGEST_NAME = 48
+};
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
+static size_t edit_distance(struct bytes a, struct bytes b)
+{
+    size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1];
+    for (size_t i = 0; i <= a.size; i++) {
+        for (size_t j = 0; j <= b.size; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            bool differ = tolower((uint8_t)a.data[i - 1]) != tolower((uint8_t)b.data[j - 1]);
+            cost[i][j] =
+                least(cost[i - 1][j - 1] + differ, least(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a.data[i - 1] == b.data[j - 2] && a.data[i - 2] == b.data[j - 1])
+                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[a.size][b.size];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+{
+    struct bytes name = bytes_of(candidate);
+    if (name.size > LONGEST_NAME || suggestion->typed.size > LONGEST_NAME)
+        return;
+    size_t distance = edit_distance(suggestion->typed, name);
+    bool near = distance <= 1 + name.size / 5;
+    if (near && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
+    }
+}

@@ -1,0 +1,26 @@
+/* UTF-8, and help with misspelt names. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* The size of the well-formed character that starts `text`, or 0 if there is none. */
+size_t utf8_character_size(struct bytes text);
+
+/* How many leading bytes are well-formed. All of them, if `text` is UTF-8. */
+size_t utf8_valid_size(struct bytes text);
+
+/* The position of the character at byte `offset`, counting from 1 as people do. */
+size_t utf8_position(struct bytes text, size_t offset);
+
+/* Turns control characters and broken UTF-8 into '?', so that what a message quotes can neither
+ * forge a line of the log nor drive a terminal. */
+void text_make_printable(char *string);
+
+/* Finds the name that `typed` was meant to be: zero the rest, then offer each candidate. */
+struct suggestion {
+    struct bytes typed;
+    const char *best; /* NULL while nothing is near enough. */
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);

@@ -1,0 +1,73 @@
+/* The archive: recorded events, in one SQLite file in a node's data folder.
+ *
+ * Every call blocks on the disk, so none belongs on the routing thread. An archive has one writer,
+ * and any number of readers beside it. One thread at a time may use each. */
+#pragma once
+
+#include "channels/batch.h"
+
+/* One <record>. An event belongs to the first rule that matches its topic. */
+struct record_rule {
+    const char *pattern;
+    int64_t keep;      /* For this long after it was recorded, or 0 for ever. */
+    uint64_t max_size; /* In bytes on disk, or 0 for no limit. */
+};
+
+/* Writing */
+
+struct archive;
+
+/* Makes the folder and the file if need be. The rules must outlive the archive. Fails if another
+ * process has the folder, or if the file is of a newer version. */
+rn_status archive_open(const char *folder, const struct record_rule *rules, size_t rule_count,
+                       struct archive **archive, struct error *error);
+void archive_close(struct archive **archive);
+
+/* ORIGIN_SIZE random bytes, fixed when the file was made. A seq means nothing without them. */
+const char *archive_id(const struct archive *archive);
+uint64_t archive_last_seq(const struct archive *archive);
+
+#define SEQ_DUPLICATE UINT64_MAX
+
+struct archive_entry {
+    const struct batch *batch; /* Well-formed and counted. */
+
+    /* Filled for each event: its new seq, 0 if no rule records it, or SEQ_DUPLICATE if an event of
+     * its origin with the same or a later counter is already stored. */
+    uint64_t *seqs;
+};
+
+/* Stores the entries' events in order, in one transaction, and returns once that is synced. After
+ * a failure nothing is stored and no seq is used up, and a later call may succeed. `now` is the
+ * wall clock. */
+rn_status archive_append(struct archive *archive, const struct archive_entry *entries, size_t count,
+                         int64_t now, struct error *error);
+
+/* Reading */
+
+struct archive_reader;
+
+rn_status archive_reader_open(const char *folder, struct archive_reader **reader,
+                              struct error *error);
+void archive_reader_close(struct archive_reader **reader);
+
+struct archive_query {
+    struct bytes pattern;
+    uint64_t from_seq, to_seq; /* Both inclusive. archive_read() moves `from_seq` on. */
+    int64_t since, until;      /* Event time: inclusive and exclusive. */
+};
+
+struct archive_visitor {
+    void *context;
+
+    /* The event, with its seq, lasts until this returns. False ends the page after it. */
+    bool (*event)(void *context, const struct event *event);
+
+    /* Stands where up to `count` events of the query are expired or damaged. */
+    void (*gap)(void *context, uint64_t count, const char *reason);
+};
+
+/* Visits one page of the query's events in order of seq, at bounded cost, and holds no transaction
+ * afterwards. The query is complete once `from_seq > to_seq`; `to_seq` must already be stored. */
+rn_status archive_read(struct archive_reader *reader, struct archive_query *query,
+                       const struct archive_visitor *visitor, struct error *error);

@@ -1,0 +1,58 @@
+/* An event, as a view of bytes that something else owns: usually a batch. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/memory.h"
+
+enum {
+    ORIGIN_SIZE = 16,
+    PAYLOAD_MAX_SIZE = 4 * MIB,
+    ATTRIBUTES_MAX_SIZE = 16 * KIB,
+};
+
+enum event_flag {
+    EVENT_RETAIN = RN_RETAIN,
+    EVENT_DURABLE = RN_DURABLE,
+    EVENT_COMPRESSED = 4,
+    EVENT_FRAGMENT = 8,
+};
+
+struct event {
+    const char *origin; /* ORIGIN_SIZE bytes that name the publisher. */
+    uint64_t counter;   /* Rises from 1 with each event of that origin. */
+    int64_t published;
+    int64_t time; /* Event time. */
+    uint64_t seq; /* Its place in this node's archive, or 0. Not part of the event's own bytes. */
+    uint32_t flags;
+    struct bytes topic;
+    struct bytes attributes; /* The rarer parts, each a varint tag and a sized value. */
+    struct bytes payload;
+};
+
+/* A reader skips the tags that it does not know, and a broker passes them on. */
+enum attribute {
+    ATTRIBUTE_CONTENT_TYPE = 1,
+    ATTRIBUTE_HEADER = 2,      /* A sized name, then the value. It may repeat. */
+    ATTRIBUTE_EXPIRY = 3,      /* A varint of nanoseconds since 1970. */
+    ATTRIBUTE_REPLY_TOPIC = 4, /* Makes the event a request. */
+    ATTRIBUTE_CORRELATION = 5, /* Copied from a request into its reply. */
+};
+
+void attributes_append(struct buffer *attributes, enum attribute tag, struct bytes value);
+void attributes_append_header(struct buffer *attributes, struct bytes name, struct bytes value);
+bool attributes_are_well_formed(struct bytes attributes);
+
+/* Each finds the first, and says whether there is one. */
+bool event_attribute(const struct event *event, enum attribute tag, struct bytes *value);
+bool event_header(const struct event *event, struct bytes name, struct bytes *value);
+
+/* Gives each header in turn. Start with `*attributes = reader_of(event->attributes)`. */
+bool attributes_next_header(struct reader *attributes, struct bytes *name, struct bytes *value);
+
+/* Refuses, with RN_INVALID, a payload or attributes past their limits. */
+rn_status event_check_size(const struct event *event, struct error *error);
+
+/* A copy that owns its bytes, in one block for free(); and the size of that block. */
+struct event *event_copy(const struct event *event);
+size_t event_copy_size(const struct event *event);

@@ -1,0 +1,30 @@
+/* What the program itself needs of librunnel, beyond the public API. */
+#pragma once
+
+#include "channels/event.h"
+
+/* A client inside the node, whose sockets belong to this ZeroMQ context and so reach `inproc://`.
+ * The context must outlive it. */
+rn_client *client_new_in(void *context);
+
+/* The event behind what rn_next() gave. */
+const struct event *client_event(const rn_event *event);
+
+/* Publishes an event's topic, time, flags, attributes and payload under this client's identity.
+ * It never waits: a caller with its own loop stops while client_is_backlogged(), and looks again
+ * when rn_descriptor() is readable and rn_next() has given RN_TIMEOUT. It fails only if this event
+ * is invalid; client_take_refusal() has what the broker refuses later. */
+rn_status client_post(rn_client *client, const struct event *event);
+bool client_is_backlogged(rn_client *client);
+
+/* How many events the broker has refused since the last call. rn_error() then says why. */
+uint64_t client_take_refusal(rn_client *client);
+
+/* Runs a command of the management API, and appends its JSON answer. */
+rn_status client_manage(rn_client *client, const char *command, const char *const *options,
+                        struct buffer *answer);
+
+/* Makes the call in progress, and every later one that would wait for events, give RN_TIMEOUT, and
+ * bounds by the client's patience any wait for a broker that pushes back. Safe in a signal
+ * handler. */
+void client_interrupt(rn_client *client);

@@ -1,0 +1,92 @@
+#include "connectors/wire/endpoint.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <sys/un.h>
+
+enum {
+    DEFAULT_PORT = 7460,
+    PATH_MAX_SIZE = sizeof(((struct sockaddr_un *)0)->sun_path) - 1,
+};
+
+static bool take_prefix(struct bytes *text, const char *prefix)
+{
+    if (!bytes_start_with(*text, prefix))
+        return false;
+    *text = (struct bytes){text->data + strlen(prefix), text->size - strlen(prefix)};
+    return true;
+}
+
+/* Takes a name, an IPv4 address, `*`, or an IPv6 address in brackets. */
+static struct bytes take_host(struct reader *rest)
+{
+    struct bytes text = rest->rest;
+    const char *bracket = bytes_start_with(text, "[") ? memchr(text.data, ']', text.size) : NULL;
+    size_t size = bracket ? (size_t)(bracket - text.data) + 1 : bytes_start_with(text, "*");
+    if (size == 0) {
+        while (size < text.size && text.data[size] &&
+               (isalnum((uint8_t)text.data[size]) || strchr(".-_", text.data[size])))
+            size++;
+    }
+    return read_fixed(rest, size);
+}
+
+/* Takes all the rest. 0 if that is not a port. */
+static unsigned take_port(struct reader *rest)
+{
+    if (rest->rest.size == 0)
+        return DEFAULT_PORT;
+    if (read_byte(rest) != ':')
+        return 0;
+    unsigned port = 0;
+    while (rest->rest.size) {
+        uint8_t digit = read_byte(rest);
+        port = port * 10 + digit - '0';
+        if (!isdigit(digit) || port > UINT16_MAX)
+            return 0;
+    }
+    return port;
+}
+
+rn_status endpoint_parse(struct bytes text, struct buffer *endpoint, struct error *error)
+{
+    struct bytes address = text;
+    if (take_prefix(&address, "ipc://")) {
+        if (address.size == 0 || address.size > PATH_MAX_SIZE)
+            return FAIL(error, RN_INVALID, "endpoint \"%.*s\" needs a path of 1 to %d bytes",
+                        BYTES_ARGS(text), PATH_MAX_SIZE);
+        buffer_append(endpoint, text);
+        return RN_OK;
+    }
+
+    if (!take_prefix(&address, "tcp://"))
+        take_prefix(&address, "runnel://");
+    address.size -= address.size && address.data[address.size - 1] == '/';
+    struct reader rest = reader_of(address);
+    struct bytes host = take_host(&rest);
+    unsigned port = take_port(&rest);
+    if (host.size == 0 || port == 0)
+        return FAIL(error, RN_INVALID,
+                    "\"%.*s\" is not an endpoint; write tcp://HOST:PORT, with a port from 1 to "
+                    "65535, or ipc://PATH",
+                    BYTES_ARGS(text));
+    if (bytes_are(host, "localhost"))
+        host = bytes_of("127.0.0.1"); /* ZeroMQ listens on addresses, not on names. */
+    buffer_printf(endpoint, "tcp://%.*s:%u", BYTES_ARGS(host), port);
+    return RN_OK;
+}
+
+bool endpoint_is_local(const char *endpoint)
+{
+    struct bytes address = bytes_of(endpoint);
+    if (!take_prefix(&address, "tcp://"))
+        return true;
+    struct reader rest = reader_of(address);
+    struct bytes host = take_host(&rest);
+
+    char name[INET_ADDRSTRLEN] = {0};
+    struct in_addr parsed;
+    memcpy(name, host.data, host.size < sizeof name ? host.size : 0);
+    return bytes_are(host, "[::1]") ||
+           (inet_pton(AF_INET, name, &parsed) == 1 && ntohl(parsed.s_addr) >> 24 == 127);
+}

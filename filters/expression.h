@@ -1,0 +1,56 @@
+/* The expression language: SQL conditions and values over an event. See docs/expressions.md.
+ *
+ * What is compiled is immutable, so any threads may evaluate it at once. Compiling fails with
+ * RN_INVALID and the position of the mistake; evaluating cannot fail. */
+#pragma once
+
+#include "channels/event.h"
+
+/* The event that expressions are looking at. Its payload is scanned when the first of them reads a
+ * field, and not again for the others. Each thread has its own subject, and reuses it. */
+struct subject;
+
+struct subject *subject_new(void);
+void subject_destroy(struct subject **subject);
+
+/* Borrows the event until the next call. */
+void subject_set(struct subject *subject, const struct event *event);
+
+/* A condition, such as `temp > 24`. */
+struct expression;
+
+rn_status expression_compile(struct bytes text, struct expression **expression,
+                             struct error *error);
+void expression_destroy(struct expression **expression);
+
+/* Whether it is true, rather than false or NULL. */
+bool expression_test(const struct expression *expression, struct subject *subject);
+
+/* A list, such as `topic(2) AS room, temp`, that makes a JSON object. */
+struct selection;
+
+rn_status selection_compile(struct bytes text, struct selection **selection, struct error *error);
+void selection_destroy(struct selection **selection);
+
+/* Appends the object. False if it would pass PAYLOAD_MAX_SIZE; `out` is then as it was. */
+bool selection_apply(const struct selection *selection, struct subject *subject,
+                     struct buffer *out);
+
+/* Text with `{{expression}}` in it. */
+struct template;
+
+rn_status template_compile(struct bytes text, struct template **template, struct error *error);
+void template_destroy(struct template **template);
+
+/* Whether it holds no expression, and so always gives the same text. */
+bool template_is_constant(const struct template *template);
+
+enum rendering {
+    RENDERED,
+    RENDERED_WITH_NULL, /* An expression was NULL, and stands as nothing. */
+    RENDERING_TOO_LARGE /* It would pass PAYLOAD_MAX_SIZE; `out` is as it was. */
+};
+
+/* Appends the text. */
+enum rendering template_render(const struct template *template, struct subject *subject,
+                               struct buffer *out);
