@@ -1,0 +1,40 @@
+/* A node's config file, read and checked. See docs/config.md.
+ *
+ * A config is immutable once loaded, so any thread may read it. Its paths are absolute. */
+#pragma once
+
+#include "base/list.h"
+#include "channels/archive/archive.h"
+
+enum {
+    CONFIG_VERSION = 1
+};
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+struct config {
+    const char *name;    /* The host's name unless written. */
+    const char *cluster; /* "" unless written. */
+    struct strings tags;
+    const char *data; /* The data folder, which may not exist yet. */
+
+    bool has_broker;       /* Whether a <broker> was written. */
+    bool has_listen;       /* Whether `listen` was written, rather than being the default. */
+    struct strings listen; /* At least one. These and the links are as ZeroMQ takes them. */
+    struct strings links;
+
+    struct record_rule *records;
+    size_t record_count;
+
+    struct list meshes; /* Their plans, for meshes_start(). */
+
+    struct config_storage *storage;
+};
+
+/* Reads the file at `path`, or gives the defaults for NULL. Fails with RN_INVALID after appending
+ * a line for every mistake to `report`, as "FILE:LINE: what is wrong, and the fix\n". */
+rn_status config_load(const char *path, struct config **config, struct buffer *report);
+void config_destroy(struct config **config);

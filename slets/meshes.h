@@ -1,0 +1,50 @@
+/* All the meshes of a node, running on a thread of their own. See docs/meshes.md.
+ *
+ * Their slets are clients of the node's broker, so it must be routing from before meshes_start()
+ * until after meshes_stop(). Those two block, and do not belong on the routing thread. */
+#pragma once
+
+#include "base/error.h"
+#include "base/list.h"
+
+#include <jansson.h>
+
+struct meshes;
+
+/* What it points to must outlive the meshes. */
+struct meshes_setup {
+    const struct list *plans; /* A config's `meshes`. There may be none. */
+    void *zeromq;             /* The broker's context, */
+    const char *endpoint;     /* and its inproc:// endpoint. */
+
+    /* NULL, except for `run --once`. Sources that poll then take one reading. It is called once, on
+     * the meshes' thread, when the finite sources have ended, all that they caused has passed
+     * through every mesh, by way of topics too, and all output is written or confirmed. */
+    void (*on_drained)(void *context);
+    void *context;
+};
+
+/* Returns once every file is open and every subscription is in effect. No item flows yet. */
+rn_status meshes_start(const struct meshes_setup *setup, struct meshes **meshes,
+                       struct error *error);
+
+/* Lets the sources emit. Any thread may call, and it does not block. */
+void meshes_begin(struct meshes *meshes);
+
+/* A new array of {"name", "slets": [{"name", "kind", "in", "out", "rejected", "errors"}]}. Any
+ * thread may call until meshes_destroy(), and it does not block. */
+json_t *meshes_status(const struct meshes *meshes);
+
+/* Totals since the start. Their causes are in the log. */
+struct meshes_outcome {
+    uint64_t rejected; /* Items that a slet could not use, or that the broker refused. */
+    uint64_t errors;   /* Gaps, and failures to read or write. */
+    bool drained;      /* False if the stop had to abandon items. */
+};
+
+/* Stops the sources, gives the items under way up to five seconds to arrive, and closes every slet.
+ * Call it once, whether or not meshes_begin() was called. */
+struct meshes_outcome meshes_stop(struct meshes *meshes);
+
+/* After meshes_stop(). */
+void meshes_destroy(struct meshes **meshes);
