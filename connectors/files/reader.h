@@ -1,0 +1,61 @@
+/* The one reader of users' files: it turns a file or a pipe into events, in constant memory. See
+ * docs/files.md. One thread at a time may use a reader. */
+#pragma once
+
+#include "base/timestamp.h"
+#include "channels/event.h"
+
+enum file_format {
+    FORMAT_BY_EXTENSION, /* Lines, if the extension says nothing. */
+    FORMAT_LINES,
+    FORMAT_JSONL,
+    FORMAT_CSV,
+    FORMAT_RAW,
+    FORMAT_EVENTS,
+};
+
+/* "lines", "jsonl", "csv", "raw" or "events"; "dmy" or "mdy". Each fails with RN_INVALID. */
+rn_status file_format_parse(struct bytes name, enum file_format *format, struct error *error);
+rn_status date_order_parse(struct bytes name, enum date_order *order, struct error *error);
+
+/* Zeroed, these are the defaults. What they point to must outlive the reader. */
+struct file_options {
+    enum file_format format;
+    const char *time_field;     /* The field that holds each event's time. */
+    const struct zone *zone;    /* For times without an offset. */
+    enum date_order date_order; /* For dates such as 01/02/2026. */
+    const char *option_prefix;  /* What messages put before an option's name, such as "--". */
+};
+
+struct file_reader;
+
+/* NULL or "-" is stdin. Reads nothing yet. Fails with RN_INVALID if the file cannot be opened. */
+rn_status file_reader_open(const char *path, const struct file_options *options,
+                           struct file_reader **reader, struct error *error);
+void file_reader_destroy(struct file_reader **reader);
+
+/* Valid until the next call to the reader. */
+struct file_record {
+    /* Its payload; its time if `has_time`; and in the events format, its topic and attributes. */
+    struct event event;
+    bool has_time;
+    uint64_t line; /* Where it starts, counting from 1. */
+};
+
+/* Never waits. Messages start with "FILE:LINE: ".
+ *
+ *   RN_OK       `*record` is the next record.
+ *   RN_INVALID  A bad row was skipped. Report it and go on.
+ *   RN_TIMEOUT  The pipe has no whole record yet. Wait until file_reader_descriptor() is readable.
+ *   RN_END      There is no more.
+ *   RN_FAILED   The rest cannot be read. */
+rn_status file_reader_next(struct file_reader *reader, const struct file_record **record,
+                           struct error *error);
+
+int file_reader_descriptor(const struct file_reader *reader);
+
+/* The path, or "stdin". */
+const char *file_reader_name(const struct file_reader *reader);
+
+/* The share of the file read so far, from 0 to 1. Negative for a pipe. */
+double file_reader_progress(const struct file_reader *reader);
