@@ -56,6 +56,12 @@ void text_make_printable(char *string)
     }
 }
 
+void text_append_hex(struct buffer *text, struct bytes bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        buffer_printf(text, "%02x", (uint8_t)bytes.data[i]);
+}
+
 enum {
     LONGEST_NAME = 48
 };

@@ -1,7 +1,7 @@
 /* UTF-8, and help with misspelt names. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 
 /* The size of the well-formed character that starts `text`, or 0 if there is none. */
 size_t utf8_character_size(struct bytes text);
@@ -15,6 +15,8 @@ size_t utf8_position(struct bytes text, size_t offset);
 /* Turns control characters and broken UTF-8 into '?', so that what a message quotes can neither
  * forge a line of the log nor drive a terminal. */
 void text_make_printable(char *string);
+
+void text_append_hex(struct buffer *text, struct bytes bytes);
 
 /* Finds the name that `typed` was meant to be: zero the rest, then offer each candidate. */
 struct suggestion {

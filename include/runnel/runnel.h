@@ -96,11 +96,13 @@ RN_API rn_status rn_unsubscribe(rn_client *client, uint32_t subscription);
 
 /* Takes the next event of any subscription; it is valid until the next rn_next(). With RN_GAP,
  * RN_END and RN_REFUSED (the broker ended the subscription), `*event` is a notice that names the
- * subscription and has no payload. A lost broker is waited for until `timeout`. */
+ * subscription and has no payload. A lost broker is waited for until `timeout`. A signal's
+ * handler ends the wait with RN_TIMEOUT. */
 RN_API rn_status rn_next(rn_client *client, int timeout, const rn_event **event);
 
-/* Declares every event taken so far to be dealt with. A group hands what a member leaves
- * undeclared to another member, and a named cursor moves only past what is declared. */
+/* A group hands what a member leaves unhandled to another, and a named cursor moves only past what
+ * is handled. An event counts as handled once the next is asked for, unless its subscription has
+ * the option "handled", "manually": then this call declares all that was taken so far. */
 RN_API void rn_handled(rn_client *client);
 
 /* For the caller's own event loop. When it is readable, call rn_next() with a timeout of 0 until

@@ -1,0 +1,59 @@
+#include "channels/origins.h"
+
+struct mark {
+    struct list_node by_use;
+    char origin[ORIGIN_SIZE];
+    uint64_t counter;
+    int64_t published;
+};
+
+void origins_release(struct origins *origins)
+{
+    list_each (mark, &origins->by_use, struct mark, by_use)
+        free(mark);
+    map_release(&origins->marks);
+    *origins = (struct origins){0};
+}
+
+static void forget_quietest(struct origins *origins)
+{
+    struct mark *mark = LIST_POP(&origins->by_use, struct mark, by_use);
+    map_remove(&origins->marks, MAP_KEY(mark->origin));
+    if (mark->published > origins->forgotten_until)
+        origins->forgotten_until = mark->published;
+    free(mark);
+}
+
+static struct mark *use_mark(struct origins *origins, const char *origin)
+{
+    struct mark *mark = map_get(&origins->marks, (struct bytes){origin, ORIGIN_SIZE});
+    if (mark) {
+        list_remove(&origins->by_use, &mark->by_use);
+    } else {
+        if (origins->marks.count == ORIGINS_MAX)
+            forget_quietest(origins);
+        mark = memory_zeroed(sizeof *mark);
+        memcpy(mark->origin, origin, ORIGIN_SIZE);
+        map_put(&origins->marks, MAP_KEY(mark->origin), mark);
+    }
+    list_append(&origins->by_use, &mark->by_use);
+    return mark;
+}
+
+bool origins_accept(struct origins *origins, const struct event *event)
+{
+    struct mark *mark = LIST_ITEM(origins->by_use.last, struct mark, by_use);
+    if (!mark || memcmp(mark->origin, event->origin, ORIGIN_SIZE) != 0)
+        mark = use_mark(origins, event->origin);
+    if (event->counter <= mark->counter)
+        return false;
+    mark->counter = event->counter;
+    mark->published = event->published;
+    return true;
+}
+
+bool origins_may_have_forgotten(const struct origins *origins, const struct event *event)
+{
+    return origins->forgotten_until && event->published <= origins->forgotten_until &&
+           !map_get(&origins->marks, (struct bytes){event->origin, ORIGIN_SIZE});
+}

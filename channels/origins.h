@@ -1,0 +1,25 @@
+/* Recognises duplicates by the last counter seen from each origin. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "channels/event.h"
+
+enum {
+    ORIGINS_MAX = 65536 /* The horizon: past it, the origin that was quiet longest is forgotten. */
+};
+
+/* A zeroed one is empty. */
+struct origins {
+    struct map marks;
+    struct list by_use;
+    int64_t forgotten_until; /* The latest publish time of any origin that was forgotten. */
+};
+
+void origins_release(struct origins *origins);
+
+/* Whether the event is new, in which case it is noted. */
+bool origins_accept(struct origins *origins, const struct event *event);
+
+/* Whether the event might be a duplicate that can no longer be recognised. */
+bool origins_may_have_forgotten(const struct origins *origins, const struct event *event);

@@ -1,0 +1,201 @@
+/* Receiving: deliveries wait here, within the window, and earn credit as the caller takes them. */
+#include "connectors/client/state.h"
+
+/* However little a slow caller takes, the broker hears this often that it is making progress. */
+#define PROGRESS_SPACING (200 * MILLISECOND)
+
+struct delivery {
+    struct list_node node;
+    uint32_t subscription;
+    uint64_t session;
+    rn_status status; /* RN_OK for events; otherwise it is a notice. */
+
+    struct batch *batch;
+    bool ordered;
+
+    rn_gap gap;
+    uint64_t missed;
+    char *reason;
+};
+
+static void delivery_destroy(struct delivery **delivery)
+{
+    if (*delivery) {
+        batch_release(&(*delivery)->batch);
+        free((*delivery)->reason);
+        free(*delivery);
+        *delivery = NULL;
+    }
+}
+
+static struct delivery *add(rn_client *client, const struct message *message, rn_status status)
+{
+    struct delivery *delivery = memory_resize(NULL, sizeof *delivery);
+    *delivery = (struct delivery){
+        .subscription = (uint32_t)message->id, .session = client->session, .status = status};
+    if (status != RN_OK)
+        delivery->reason = memory_string(message->text.data, message->text.size);
+    list_append(&client->inbox.waiting, &delivery->node);
+    client->news = true;
+    return delivery;
+}
+
+void inbox_take_delivery(rn_client *client, const struct message *message)
+{
+    struct client_subscription *subscription = subscription_find(client, message->id);
+    if (!subscription || subscription->id == client->call.reply_subscription) {
+        if (subscription)
+            call_take_replies(client, message->batch);
+        client->inbox.consumed += batch_cost(message->batch);
+        return;
+    }
+    subscription->received += message->count;
+    if (message->code > subscription->position)
+        subscription->position = message->code;
+
+    struct delivery *delivery = add(client, message, RN_OK);
+    delivery->batch = batch_share(message->batch);
+    delivery->ordered = !(message->flags & DELIVER_UNORDERED);
+}
+
+void inbox_take_gap(rn_client *client, const struct message *message)
+{
+    if (message->id == client->call.reply_subscription)
+        return; /* A lost reply shows as a timeout. */
+    struct delivery *notice = add(client, message, RN_GAP);
+    notice->gap = message->code < RN_GAP_UNKNOWN ? (rn_gap)message->code : RN_GAP_UNKNOWN;
+    notice->missed = message->count;
+}
+
+void inbox_add_end(rn_client *client, const struct message *end)
+{
+    add(client, end, end->code == RN_OK ? RN_END : RN_REFUSED);
+}
+
+void inbox_send_credit(rn_client *client, int64_t now)
+{
+    struct inbox *inbox = &client->inbox;
+    uint64_t taken = atomic_load_explicit(&inbox->taken, memory_order_relaxed);
+    uint64_t owed = inbox->consumed - inbox->credited;
+    bool progressed = owed || taken != inbox->reported_taken;
+    if (owed < DEFAULT_WINDOW / 4 && !(progressed && now - inbox->last_credit >= PROGRESS_SPACING))
+        return;
+    dialer_send(client->dialer,
+                &(struct message){.type = MESSAGE_CREDIT, .count = inbox->consumed});
+    inbox->credited = inbox->consumed;
+    inbox->reported_taken = taken;
+    inbox->last_credit = now;
+}
+
+void inbox_count_taken(rn_client *client)
+{
+    struct inbox *inbox = &client->inbox;
+    struct client_subscription *subscription = inbox->current_subscription;
+    if (subscription && inbox->current->session == client->session)
+        subscription->taken += inbox->current_taken;
+    if (subscription && inbox->current_position > subscription->taken_position)
+        subscription->taken_position = inbox->current_position;
+    inbox->current_taken = inbox->current_position = 0;
+}
+
+static void finish_current(rn_client *client)
+{
+    struct inbox *inbox = &client->inbox;
+    inbox_count_taken(client);
+    if (inbox->current_subscription && !inbox->current_subscription->handled_by_caller)
+        subscription_declare_handled(client, inbox->current_subscription);
+    if (inbox->current && inbox->current->batch && inbox->current->session == client->session)
+        inbox->consumed += batch_cost(inbox->current->batch);
+    delivery_destroy(&inbox->current);
+    inbox->current_subscription = NULL;
+    inbox->strings.topic = (struct bytes){0};
+    if (inbox->consumed - inbox->credited >= DEFAULT_WINDOW / 4)
+        inbox_send_credit(client, clock_steady());
+}
+
+/* The fast path, which needs no lock. A broker that restarts has forgotten what it delivered, so
+ * a publisher's resend is recognised here. */
+static bool next_in_current(struct inbox *inbox)
+{
+    while (inbox->current_subscription && batch_next(&inbox->reader)) {
+        const struct event *event = &inbox->reader.event;
+        inbox->current_taken++;
+        if (event->seq > inbox->current_position)
+            inbox->current_position = event->seq;
+        if (inbox->current->ordered && !origins_accept(&inbox->current_subscription->seen, event))
+            continue;
+        inbox->event.event = *event;
+        uint64_t taken = atomic_load_explicit(&inbox->taken, memory_order_relaxed);
+        atomic_store_explicit(&inbox->taken, taken + 1, memory_order_relaxed);
+        return true;
+    }
+    return false;
+}
+
+static rn_status give_notice(rn_client *client, struct client_subscription *subscription)
+{
+    const struct delivery *notice = client->inbox.current;
+    client->inbox.event.gap = notice->gap;
+    client->inbox.event.missed = notice->missed;
+    error_set(&client->error, "%s", notice->reason);
+    if (notice->status != RN_GAP)
+        subscription_forget(client, subscription);
+    return notice->status;
+}
+
+static bool has_delivery(const rn_client *client, const void *unused)
+{
+    (void)unused;
+    return client->inbox.waiting.count > 0;
+}
+
+static rn_status next_delivery(rn_client *client, int64_t deadline)
+{
+    struct inbox *inbox = &client->inbox;
+    for (;;) {
+        finish_current(client);
+        rn_status status = client_wait(client, FOR_EVENTS, deadline, has_delivery, NULL);
+        if (status != RN_OK)
+            return status;
+
+        inbox->current = LIST_POP(&inbox->waiting, struct delivery, node);
+        struct client_subscription *subscription =
+            subscription_find(client, inbox->current->subscription);
+        if (!subscription)
+            continue;
+        inbox->event = (rn_event){.subscription = subscription->id, .strings = &inbox->strings};
+        if (inbox->current->status != RN_OK)
+            return give_notice(client, subscription);
+        inbox->current_subscription = subscription;
+        inbox->reader = batch_read(inbox->current->batch);
+        if (next_in_current(inbox))
+            return RN_OK;
+    }
+}
+
+rn_status rn_next(rn_client *client, int timeout, const rn_event **event)
+{
+    *event = &client->inbox.event;
+    if (next_in_current(&client->inbox))
+        return RN_OK;
+
+    rn_status status = client_enter(client);
+    if (status == RN_OK)
+        status = next_delivery(client, timeout == 0 ? 0 : deadline_after(timeout));
+    if (status == RN_TIMEOUT || status == RN_INVALID)
+        *event = NULL;
+    if (status == RN_TIMEOUT) {
+        client->news = client->due <= client->serviced_at;
+        if (client->woken)
+            client_clear_wake(client);
+    }
+    return client_leave(client, status);
+}
+
+void inbox_release(struct inbox *inbox)
+{
+    delivery_destroy(&inbox->current);
+    list_each (delivery, &inbox->waiting, struct delivery, node)
+        delivery_destroy(&delivery);
+    event_strings_release(&inbox->strings);
+}

@@ -1,0 +1,64 @@
+/* The thread that looks after a client while its caller is busy elsewhere. */
+#include "connectors/client/state.h"
+
+#include <signal.h>
+
+#define LINGER (1 * MILLISECOND) /* The longest that the tail of a burst waits to be sent. */
+#define ROUNDS (100 * MILLISECOND)
+
+static void rest(struct keeper *keeper)
+{
+    if (!atomic_load(&keeper->alert)) {
+        int64_t until = clock_steady() + ROUNDS;
+        struct timespec deadline = {.tv_sec = until / SECOND, .tv_nsec = until % SECOND};
+        sem_clockwait(&keeper->bell, CLOCK_MONOTONIC, &deadline);
+    }
+    if (atomic_load(&keeper->alert))
+        clock_sleep_until(clock_steady() + LINGER);
+}
+
+static void *keep(void *argument)
+{
+    rn_client *client = argument;
+    for (; !atomic_load(&client->keeper.stopping); rest(&client->keeper)) {
+        if (pthread_mutex_trylock(&client->lock) != 0)
+            continue; /* The caller is in, and does all this itself. */
+        atomic_store(&client->keeper.alert, client->outbox.open.count > 0);
+        outbox_seal(client);
+        client_service(client);
+        client_leave(client, RN_OK);
+    }
+    return NULL;
+}
+
+rn_status keeper_start(rn_client *client)
+{
+    struct keeper *keeper = &client->keeper;
+    sem_init(&keeper->bell, 0, 0);
+
+    sigset_t all, previous; /* The application's signals are not for this thread. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(&keeper->thread, NULL, keep, client);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (failure)
+        return FAIL(&client->error, RN_FAILED, "cannot start a thread: %s", strerror(failure));
+    return RN_OK;
+}
+
+void keeper_stop(rn_client *client)
+{
+    atomic_store(&client->keeper.stopping, true);
+    sem_post(&client->keeper.bell);
+    pthread_join(client->keeper.thread, NULL);
+    sem_destroy(&client->keeper.bell);
+}
+
+void keeper_alert(rn_client *client)
+{
+    struct keeper *keeper = &client->keeper;
+    if (!atomic_load_explicit(&keeper->alert, memory_order_relaxed)) {
+        atomic_store(&keeper->alert, true);
+        sem_post(&keeper->bell);
+    }
+}

@@ -1,0 +1,180 @@
+/* A client's state, for the files of this folder.
+ *
+ * Whoever holds `lock` drives the connection. That is the caller, for the length of a call, so an
+ * event never waits for a hand-over between threads; and between calls it is the keeper, a thread
+ * that sends what a burst left behind and keeps the session alive. */
+#pragma once
+
+#include "channels/origins.h"
+#include "connectors/client/client.h"
+#include "connectors/wire/dialer.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+struct rn_event {
+    struct event event;
+    uint32_t subscription;
+    rn_gap gap;
+    uint64_t missed;
+    struct event_strings {
+        struct bytes topic; /* What `topic_text` is a copy of. */
+        struct buffer topic_text, attributes_text;
+    } * strings;
+};
+
+/* Events on their way out. Batches stay here until they are acknowledged, to be sent again. */
+struct outbox {
+    char origin[ORIGIN_SIZE];
+    uint64_t counter;
+    struct batch_writer open;
+    struct buffer checked_topic, attributes;
+    bool open_is_durable;
+    int64_t last_sealed; /* By the wall clock, which each event reads anyway. */
+
+    struct list sealed;
+    struct sealed_batch *unsent; /* The first in `sealed` that this session has not been sent. */
+    uint64_t sealed_cost, sent_cost, window;
+    uint64_t last_number, settled_number, hurried_number;
+
+    uint64_t confirmed, refused;
+    struct error refusal;
+};
+
+struct client_subscription {
+    struct list_node node;
+    uint32_t id;
+    char *pattern;
+    struct buffer options;
+    uint64_t flags;
+    bool tracks_handling, handled_by_caller;
+
+    bool confirmed, leaving, ended;
+    rn_status end_status;
+    char *archive;                  /* Whose seq these are, from the last SUBSCRIBED. */
+    uint64_t position, received;    /* Where to resume after a reconnection. */
+    struct origins seen;            /* The caller's alone. */
+    uint64_t taken, taken_position; /* In this session; and ever. */
+    uint64_t declared, declared_position;
+};
+
+/* Deliveries and notices that the caller has yet to take, of all subscriptions in one order. */
+struct inbox {
+    struct list waiting;
+    uint64_t consumed, credited; /* Cost, in this session. */
+    uint64_t reported_taken;
+    int64_t last_credit;
+
+    /* The caller's alone, so that it takes events without the lock. */
+    struct delivery *current;
+    struct client_subscription *current_subscription;
+    struct batch_reader reader;
+    uint64_t current_taken, current_position;
+    atomic_uint_fast64_t taken; /* The keeper reads it to tell the broker of progress. */
+    rn_event event;
+    struct event_strings strings;
+};
+
+/* The one request or management call in progress. */
+struct call {
+    uint64_t id;
+    uint64_t batch_number; /* Of a request. */
+    bool done;
+    rn_status status;
+    struct buffer *answer;
+
+    uint32_t reply_subscription;
+    struct buffer reply_topic;
+    struct batch *reply_batch;
+    rn_event reply;
+    struct event_strings strings;
+};
+
+struct keeper {
+    pthread_t thread;
+    sem_t bell;
+    atomic_bool alert, stopping;
+};
+
+struct rn_client {
+    pthread_mutex_t lock;
+    void *zeromq;
+    bool owns_zeromq;
+    struct dialer *dialer;
+    uint64_t session; /* Counts those that have opened. */
+    int64_t patience; /* Or NEVER. */
+    int64_t lost_since, serviced_at, due;
+    struct error error;
+
+    int wake;     /* An eventfd, behind rn_descriptor() with the socket. */
+    bool watched; /* The caller has asked for that. */
+    bool news;    /* There is something for the caller to look at. */
+    bool woken;
+    atomic_bool interrupted;
+    int64_t interrupted_at;
+
+    struct map subscriptions_by_id;
+    struct list subscriptions;
+    uint32_t last_subscription;
+
+    struct outbox outbox;
+    struct inbox inbox;
+    struct call call;
+    struct keeper keeper;
+};
+
+/* client.c. Each public call stands between enter and leave; all else here needs the lock. */
+rn_status client_enter(rn_client *client);
+rn_status client_leave(rn_client *client, rn_status status);
+void client_service(rn_client *client);
+void client_clear_wake(rn_client *client);
+bool client_is_out_of_patience(const rn_client *client, int64_t now);
+int64_t deadline_after(int timeout);
+
+enum waiting {
+    FOR_EVENTS, /* A lost broker is waited for, and a signal ends the wait. */
+    FOR_BROKER, /* Ends with RN_UNREACHABLE when the client's patience does. */
+};
+
+typedef bool client_condition(const rn_client *client, const void *subject);
+rn_status client_wait(rn_client *client, enum waiting waiting, int64_t deadline,
+                      client_condition *is_done, const void *subject);
+
+/* keeper.c */
+rn_status keeper_start(rn_client *client);
+void keeper_stop(rn_client *client);
+void keeper_alert(rn_client *client);
+
+/* outbox.c */
+rn_status outbox_publish(rn_client *client, struct event *event);
+void outbox_seal(rn_client *client);
+void outbox_reopen(rn_client *client, const struct message *welcome);
+void outbox_take_ack(rn_client *client, const struct message *ack);
+void outbox_release(struct outbox *outbox);
+
+/* subscriptions.c */
+rn_status subscription_start(rn_client *client, const char *pattern, const char *const *options,
+                             uint64_t flags, uint32_t *id);
+struct client_subscription *subscription_find(const rn_client *client, uint64_t id);
+void subscription_forget(rn_client *client, struct client_subscription *subscription);
+void subscription_declare_handled(rn_client *client, struct client_subscription *subscription);
+void subscriptions_reopen(rn_client *client);
+void subscriptions_take_subscribed(rn_client *client, const struct message *subscribed);
+void subscriptions_take_end(rn_client *client, const struct message *end);
+
+/* inbox.c */
+void inbox_take_delivery(rn_client *client, const struct message *delivery);
+void inbox_take_gap(rn_client *client, const struct message *gap);
+void inbox_add_end(rn_client *client, const struct message *end);
+void inbox_count_taken(rn_client *client);
+void inbox_send_credit(rn_client *client, int64_t now);
+void inbox_release(struct inbox *inbox);
+
+/* calls.c */
+void call_take_replies(rn_client *client, struct batch *batch);
+void call_take_answer(rn_client *client, const struct message *answer);
+void call_finish(rn_client *client, rn_status status, struct bytes reason);
+void call_release(struct call *call);
+
+/* accessors.c */
+void event_strings_release(struct event_strings *strings);

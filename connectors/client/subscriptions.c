@@ -1,0 +1,232 @@
+/* A client's subscriptions, which it makes again in each new session. */
+#include "connectors/client/state.h"
+
+#include "channels/topic.h"
+
+#include <inttypes.h>
+
+enum {
+    OPTIONS_MAX_SIZE = 128 * KIB
+};
+
+struct client_subscription *subscription_find(const rn_client *client, uint64_t id)
+{
+    uint32_t key = (uint32_t)id;
+    return map_get(&client->subscriptions_by_id, MAP_KEY(key));
+}
+
+void subscription_forget(rn_client *client, struct client_subscription *subscription)
+{
+    if (client->inbox.current_subscription == subscription)
+        client->inbox.current_subscription = NULL;
+    map_remove(&client->subscriptions_by_id, MAP_KEY(subscription->id));
+    list_remove(&client->subscriptions, &subscription->node);
+    origins_release(&subscription->seen);
+    buffer_release(&subscription->options);
+    free(subscription->archive);
+    free(subscription->pattern);
+    free(subscription);
+}
+
+/* After a reconnection it says where it had got to, and the broker either goes on from there or
+ * starts with a gap notice. */
+static void send_subscribe(rn_client *client, struct client_subscription *subscription)
+{
+    struct buffer options = {0}, resume = {0};
+    buffer_append(&options, buffer_bytes(&subscription->options));
+    if (subscription->confirmed) {
+        buffer_printf(&resume, "%s/%" PRIu64 "/%" PRIu64, subscription->archive,
+                      subscription->position, subscription->received);
+        options_append(&options, "resume", buffer_bytes(&resume));
+    }
+    dialer_send(client->dialer, &(struct message){.type = MESSAGE_SUBSCRIBE,
+                                                  .id = subscription->id,
+                                                  .flags = subscription->flags,
+                                                  .text = bytes_of(subscription->pattern),
+                                                  .options = buffer_bytes(&options)});
+    buffer_release(&options);
+    buffer_release(&resume);
+}
+
+static void send_handled(rn_client *client, const struct client_subscription *subscription)
+{
+    dialer_send(client->dialer, &(struct message){.type = MESSAGE_HANDLED,
+                                                  .id = subscription->id,
+                                                  .code = subscription->declared_position,
+                                                  .count = subscription->declared});
+}
+
+static void send_unsubscribe(rn_client *client, uint32_t id)
+{
+    dialer_send(client->dialer, &(struct message){.type = MESSAGE_UNSUBSCRIBE, .id = id});
+}
+
+void subscription_declare_handled(rn_client *client, struct client_subscription *subscription)
+{
+    if (!subscription->tracks_handling ||
+        (subscription->declared == subscription->taken &&
+         subscription->declared_position == subscription->taken_position))
+        return;
+    subscription->declared = subscription->taken;
+    subscription->declared_position = subscription->taken_position;
+    send_handled(client, subscription);
+}
+
+void subscriptions_reopen(rn_client *client)
+{
+    list_each (subscription, &client->subscriptions, struct client_subscription, node) {
+        if (subscription->ended)
+            continue;
+        subscription->taken = subscription->declared = 0;
+        send_subscribe(client, subscription);
+        if (subscription->declared_position)
+            send_handled(client, subscription);
+        if (subscription->leaving)
+            send_unsubscribe(client, subscription->id);
+    }
+}
+
+void subscriptions_take_subscribed(rn_client *client, const struct message *subscribed)
+{
+    struct client_subscription *subscription = subscription_find(client, subscribed->id);
+    if (!subscription)
+        return;
+    struct bytes archive = options_find(subscribed->options, "archive");
+    free(subscription->archive);
+    subscription->archive = memory_string(archive.data, archive.size);
+    subscription->position = subscribed->count;
+    subscription->confirmed = true;
+    client->news = true;
+}
+
+void subscriptions_take_end(rn_client *client, const struct message *end)
+{
+    struct client_subscription *subscription = subscription_find(client, end->id);
+    if (!subscription || subscription->ended)
+        return;
+    subscription->ended = true;
+    subscription->end_status = (rn_status)end->code;
+    if (subscription->confirmed && !subscription->leaving)
+        inbox_add_end(client, end);
+    else if (end->code != RN_OK)
+        error_set(&client->error, "%.*s", BYTES_ARGS(end->text));
+}
+
+static rn_status take_options(struct client_subscription *subscription, const char *const *list,
+                              struct error *error)
+{
+    if (!options_append_list(&subscription->options, list))
+        return FAIL(error, RN_INVALID, "the last option has no value");
+    struct bytes options = buffer_bytes(&subscription->options);
+    if (options.size > OPTIONS_MAX_SIZE)
+        return FAIL(error, RN_INVALID, "options of %zu bytes are too large; the limit is %zu KiB",
+                    options.size, OPTIONS_MAX_SIZE / KIB);
+    subscription->tracks_handling =
+        options_find(options, "group").data || options_find(options, "name").data;
+    subscription->handled_by_caller = bytes_are(options_find(options, "handled"), "manually");
+    return RN_OK;
+}
+
+static bool is_answered(const rn_client *client, const void *subject)
+{
+    (void)client;
+    const struct client_subscription *subscription = subject;
+    return subscription->confirmed || subscription->ended;
+}
+
+static rn_status await_confirmation(rn_client *client, struct client_subscription *subscription)
+{
+    outbox_seal(client); /* What was published before is not for this subscription. */
+    send_subscribe(client, subscription);
+    rn_status status = client_wait(client, FOR_BROKER, NEVER, is_answered, subscription);
+    if (status != RN_OK)
+        send_unsubscribe(client, subscription->id);
+    else if (!subscription->confirmed)
+        status = subscription->end_status == RN_INVALID ? RN_INVALID : RN_REFUSED;
+    return status;
+}
+
+rn_status subscription_start(rn_client *client, const char *pattern, const char *const *options,
+                             uint64_t flags, uint32_t *id)
+{
+    rn_status status = pattern_check(bytes_of(pattern), &client->error);
+    if (status != RN_OK)
+        return status;
+
+    struct client_subscription *subscription = memory_zeroed(sizeof *subscription);
+    subscription->id = ++client->last_subscription;
+    subscription->pattern = memory_string(pattern, strlen(pattern));
+    subscription->flags = flags;
+    map_put(&client->subscriptions_by_id, MAP_KEY(subscription->id), subscription);
+    list_append(&client->subscriptions, &subscription->node);
+
+    status = take_options(subscription, options, &client->error);
+    if (status == RN_OK)
+        status = await_confirmation(client, subscription);
+    if (status != RN_OK)
+        subscription_forget(client, subscription);
+    else if (id)
+        *id = subscription->id;
+    return status;
+}
+
+rn_status rn_subscribe(rn_client *client, const char *pattern, const char *const *options,
+                       uint32_t *subscription)
+{
+    rn_status status = client_enter(client);
+    if (status == RN_OK)
+        status = subscription_start(client, pattern, options, 0, subscription);
+    return client_leave(client, status);
+}
+
+rn_status rn_replay(rn_client *client, const char *pattern, const char *const *options,
+                    uint32_t *subscription)
+{
+    rn_status status = client_enter(client);
+    if (status == RN_OK)
+        status = subscription_start(client, pattern, options, SUBSCRIBE_REPLAY, subscription);
+    return client_leave(client, status);
+}
+
+static bool has_ended(const rn_client *client, const void *subject)
+{
+    (void)client;
+    return ((const struct client_subscription *)subject)->ended;
+}
+
+static rn_status leave(rn_client *client, struct client_subscription *subscription)
+{
+    if (subscription->ended || (!subscription->tracks_handling && !dialer_is_open(client->dialer)))
+        return RN_OK;
+    inbox_count_taken(client);
+    if (!subscription->handled_by_caller)
+        subscription_declare_handled(client, subscription);
+    subscription->leaving = true;
+    send_unsubscribe(client, subscription->id);
+    rn_status status = client_wait(client, FOR_BROKER, NEVER, has_ended, subscription);
+    return status == RN_OK && subscription->end_status == RN_FAILED ? RN_FAILED : status;
+}
+
+rn_status rn_unsubscribe(rn_client *client, uint32_t subscription)
+{
+    rn_status status = client_enter(client);
+    struct client_subscription *found = subscription_find(client, subscription);
+    if (status == RN_OK && !found)
+        status =
+            FAIL(&client->error, RN_INVALID, "there is no subscription %" PRIu32, subscription);
+    if (status == RN_OK) {
+        status = leave(client, found);
+        subscription_forget(client, found);
+    }
+    return client_leave(client, status);
+}
+
+void rn_handled(rn_client *client)
+{
+    if (client_enter(client) == RN_OK) {
+        inbox_count_taken(client);
+        list_each (subscription, &client->subscriptions, struct client_subscription, node)
+            subscription_declare_handled(client, subscription);
+    }
+    client_leave(client, RN_OK);
+}

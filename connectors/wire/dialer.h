@@ -1,0 +1,48 @@
+/* The dialling end of a session, for clients and links alike: it connects to one of a list of
+ * brokers, greets it, pings it, and starts again when it is lost. One thread at a time may call. */
+#pragma once
+
+#include "connectors/wire/message.h"
+
+/* These are called only from dialer_poll(). */
+struct dialer_events {
+    /* Adds to a HELLO's options. May be NULL. */
+    void (*greet)(void *context, struct buffer *options);
+    void (*opened)(void *context, const struct message *welcome);
+    void (*received)(void *context, const struct message *message);
+
+    /* An open session ended. `status` is the code of the broker's BYE, or else RN_UNREACHABLE. */
+    void (*lost)(void *context, rn_status status);
+};
+
+struct dialer;
+
+/* `endpoints` has commas between. Fails with RN_INVALID if one is wrong. */
+rn_status dialer_new(void *zeromq, const char *endpoints, const struct dialer_events *events,
+                     void *context, struct dialer **dialer, struct error *error);
+
+/* An open session's last messages get a moment to leave. */
+void dialer_destroy(struct dialer **dialer);
+
+/* Receives what waits and does what is due. Call it again when the descriptor is readable, by the
+ * time it returns, and before any wait if dialer_has_sent(). */
+int64_t dialer_poll(struct dialer *dialer, int64_t now);
+
+/* An epoll descriptor that lasts as long as the dialer. The owner may add its own to it. */
+int dialer_descriptor(const struct dialer *dialer);
+
+/* What lies behind it now, or -1: cheaper to wait on, but changed by dialer_poll(). */
+int dialer_socket_descriptor(const struct dialer *dialer);
+
+bool dialer_has_sent(const struct dialer *dialer);
+
+/* Does nothing unless a session is open. What a dying connection loses, `lost` follows. */
+void dialer_send(struct dialer *dialer, const struct message *message);
+
+/* Drops the session without calling `lost`, and dials again. */
+void dialer_restart(struct dialer *dialer);
+
+bool dialer_is_open(const struct dialer *dialer);
+
+/* Why no session is open: RN_REFUSED if the broker said no, or else RN_UNREACHABLE. */
+rn_status dialer_explain(const struct dialer *dialer, struct error *error);

@@ -1,0 +1,27 @@
+/* Messages over a ZeroMQ socket. Nothing here blocks.
+ *
+ * A message is one frame, or two when its batch is large: the second frame is then the batch's own
+ * memory, which any number of peers share without a copy. */
+#pragma once
+
+#include "connectors/wire/message.h"
+
+/* Returns 0 or an errno. `route` names the peer of a ROUTER, and is empty for a DEALER. */
+int frames_send(void *socket, struct bytes route, const struct message *message);
+
+/* It lasts until the handler returns. */
+struct parcel {
+    struct bytes route;
+    int descriptor; /* For a HELLO, its connection's; or -1. A hint, as descriptors are reused. */
+    bool malformed;
+    struct message message;
+};
+
+typedef void parcel_handler(void *context, const struct parcel *parcel);
+
+/* Hands over one message, or returns false if none waits. */
+bool frames_receive(void *socket, bool routed, parcel_handler *handler, void *context);
+
+/* The descriptor that becomes readable when the socket's state may have changed. It is edge
+ * triggered: after any send, receive until there is nothing before waiting on it. */
+int frames_descriptor(void *socket);

@@ -1,0 +1,87 @@
+/* The messages of the wire protocol. All have one shape; docs/protocol.md says what each field
+ * means in each. The same structure carries them between a gateway and the broker, unencoded. */
+#pragma once
+
+#include "base/clock.h"
+#include "channels/batch.h"
+
+#define PROTOCOL_NAME "runnel"
+#define REPLY_PREFIX "$reply/"
+
+enum {
+    PROTOCOL_VERSION = 1,
+    FRAME_MAX_SIZE = BATCH_MAX_SIZE + 256 * KIB,
+    DEFAULT_WINDOW = 1 * MIB,
+};
+
+enum message_type {
+    MESSAGE_HELLO = 1,
+    MESSAGE_WELCOME = 2,
+    MESSAGE_BYE = 3,
+    MESSAGE_PING = 4,
+    MESSAGE_PONG = 5,
+    MESSAGE_PUBLISH = 6,
+    MESSAGE_FLUSH = 7,
+    MESSAGE_ACK = 8,
+    MESSAGE_SUBSCRIBE = 9,
+    MESSAGE_SUBSCRIBED = 10,
+    MESSAGE_UNSUBSCRIBE = 11,
+    MESSAGE_END = 12,
+    MESSAGE_DELIVER = 13,
+    MESSAGE_GAP = 14,
+    MESSAGE_CREDIT = 15,
+    MESSAGE_HANDLED = 16,
+    MESSAGE_MANAGE = 17,
+    MESSAGE_ANSWER = 18,
+    MESSAGE_HOLD = 19,
+    MESSAGE_TOPOLOGY = 20,
+    MESSAGE_TYPE_LIMIT
+};
+
+/* Bits of `flags`, by message. */
+enum {
+    PUBLISH_RESENT = 1,
+    SUBSCRIBE_REPLAY = 1,
+    DELIVER_UNORDERED = 1,
+    ANSWER_CONTINUES = 1,
+    HOLD_ON = 1,
+};
+
+/* The `flags` of an ACK. */
+enum ack_level {
+    ACK_ACCEPTED = 0,
+    ACK_SYNCED = 1,
+    ACK_COPIED = 2,
+};
+
+/* It borrows all that it points to. A receiver that keeps the batch shares it. */
+struct message {
+    enum message_type type;
+    uint64_t id, code, count, flags;
+    struct bytes text;
+    struct bytes options;
+    struct batch *batch; /* In PUBLISH and DELIVER. A DELIVER's positions travel as its `text`. */
+};
+
+/* What a batch takes from a window. The overhead makes a window bound the number of messages too.
+ */
+static inline uint64_t batch_cost(const struct batch *batch)
+{
+    return batch->events.size + 64;
+}
+
+/* Appends everything but the batch's events, which follow it. */
+void message_encode_head(const struct message *message, struct buffer *out);
+
+/* Fills all but `batch`, and gives what follows the head. False if it is malformed. */
+bool message_decode_head(struct bytes frame, struct message *message, struct bytes *rest);
+
+/* Options are sized names and sized values in turn. */
+void options_append(struct buffer *options, const char *name, struct bytes value);
+bool options_next(struct reader *options, struct bytes *name, struct bytes *value);
+
+/* The first value of that name; its `data` is NULL if there is none. */
+struct bytes options_find(struct bytes options, const char *name);
+
+/* Appends options as RN_OPTIONS() makes them. False if a name has no value. */
+bool options_append_list(struct buffer *options, const char *const *list);
