@@ -13,7 +13,7 @@ JOBS := $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev pkg-config libzmq3-dev libczmq-dev libsqlite3-dev libzstd-dev \
                   libxml2-dev libuv1-dev libjansson-dev libxxhash-dev tzdata
 TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev
-LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck
+LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck libnats-dev
 
 LIBRARIES := libzmq libczmq sqlite3 libzstd libxml-2.0 libuv jansson
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes

@@ -1,0 +1,25 @@
+# make bench [ONLY=pattern] [RUNS=n] [SYSTEMS=runnel,nats] [LARGE=1] [READINGS=folder]
+# docs/performance.md explains the variables and the method.
+
+RUNS ?= 3
+READINGS ?= ../shared/corpus/sensors
+
+# The peers are unpacked, not installed, so what they link to has to be named here.
+BENCH_PACKAGES := $(BUILD_PACKAGES) libnats-dev libatomic1 libcap2 libdlt2 libjemalloc2 liblzf1 \
+                  libssl3 libsystemd0 libwrap0
+BENCH_SOURCES := $(call sources,tests/bench) connectors/wire/message.c \
+    $(addprefix base/,buffer.c clock.c error.c memory.c text.c units.c)
+
+$(BUILD)/bench/bench: $(call objects,$(BENCH_SOURCES)) $(BUILD)/librunnel.so
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(LINK) $^ -Wl,-rpath,'$$ORIGIN/..' $(LDLIBS) -lnats -o $@
+
+.PHONY: bench
+bench:
+	@.ci/packages $(BENCH_PACKAGES)
+	@tests/bench/peers $(BUILD)/bench/peers
+	@$(MAKE) -j$(JOBS) $(BUILD)/runnel $(BUILD)/bench/bench >&2
+	@PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/bench/peers:$$PATH" exec $(BUILD)/bench/bench \
+	    --folder '$(BUILD)/bench' --runs '$(RUNS)' --readings '$(READINGS)' \
+	    $(if $(ONLY),--only '$(ONLY)') $(if $(SYSTEMS),--systems '$(SYSTEMS)') $(if $(LARGE),--large)

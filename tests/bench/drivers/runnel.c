@@ -1,0 +1,176 @@
+/* Runnel through librunnel's public interface, with every default left alone. */
+#include "tests/bench/drivers/runnel.h"
+
+#include "connectors/wire/message.h"
+#include "tests/bench/drivers/socket.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    PATIENCE_MILLISECONDS = 10000,
+    ZMTP_COMMAND = 4,
+};
+
+struct endpoint_text runnel_endpoint(int port)
+{
+    struct endpoint_text endpoint;
+    snprintf(endpoint.text, sizeof endpoint.text, "tcp://127.0.0.1:%d", port);
+    return endpoint;
+}
+
+void runnel_check(rn_client *client, rn_status status)
+{
+    if (status != RN_OK)
+        fail("librunnel: %s", rn_error(client));
+}
+
+static struct server start_with(const char *more_config)
+{
+    int port = free_port();
+    file_printf("runnel.xml",
+                "<runnel><broker listen=\"%s\" data=\"" RUNNEL_DATA "\">%s</broker></runnel>\n",
+                runnel_endpoint(port).text, more_config);
+    struct process process = process_start(COMMAND("runnel", "run", "runnel.xml"), -1);
+    process_await_log(&process, " ready");
+    return (struct server){process, port};
+}
+
+static struct server start(void)
+{
+    return start_with("");
+}
+
+static void *connect_client(int port)
+{
+    rn_client *client = rn_client_new();
+    runnel_check(client, rn_connect(client, runnel_endpoint(port).text));
+    return client;
+}
+
+static void put_frame(struct socket_client *client, char flags, struct bytes body)
+{
+    socket_put(client, (struct bytes){(char[]){flags, (char)body.size}, 2});
+    socket_put(client, body);
+}
+
+/* A library client has a thread and several descriptors, too much for 10,000. So this speaks ZMTP
+ * 3.0 itself, as a DEALER with the NULL mechanism. It returns once the session is open. */
+static void connect_idle(int port)
+{
+    static const char greeting[64] = "\xff\0\0\0\0\0\0\0\0\x7f\3\0NULL";
+    struct socket_client *client = socket_connect(port, NULL);
+    socket_put(client, (struct bytes){greeting, sizeof greeting});
+    put_frame(client, ZMTP_COMMAND, LITERAL("\5READY\13Socket-Type\0\0\0\6DEALER"));
+    socket_expect(client, LITERAL("ROUTER"));
+
+    struct buffer hello = {0};
+    message_encode_head(&(struct message){.type = MESSAGE_HELLO,
+                                          .id = 1,
+                                          .code = PROTOCOL_VERSION,
+                                          .count = DEFAULT_WINDOW,
+                                          .text = bytes_of(PROTOCOL_NAME)},
+                        &hello);
+    put_frame(client, 0, buffer_bytes(&hello));
+    buffer_release(&hello);
+    socket_expect(client, (struct bytes){(char[]){MESSAGE_WELCOME, 1, PROTOCOL_VERSION}, 3});
+    socket_abandon(client);
+}
+
+static void subscribe(void *client, const char *topic, const char *where)
+{
+    const char *const *filter = RN_OPTIONS("where", where);
+    runnel_check(client, rn_subscribe(client, topic, where ? filter : NULL, NULL));
+}
+
+static void publish(void *client, struct bytes topic, struct bytes payload)
+{
+    runnel_check(client, rn_publish(client, topic.data, payload.data, payload.size));
+}
+
+static void confirm(void *client)
+{
+    runnel_check(client, rn_flush(client));
+}
+
+static int descriptor(void *client)
+{
+    return rn_descriptor(client);
+}
+
+/* Counts the next event. False at `end`, the one status besides RN_OK that is no failure. */
+static bool take(rn_client *client, int timeout, rn_status end, struct tally *tally)
+{
+    const rn_event *event;
+    rn_status status = rn_next(client, timeout, &event);
+    if (status == RN_OK) {
+        tally->events++;
+        tally->bytes += rn_event_size(event);
+    } else if (status == RN_GAP) {
+        uint64_t missed;
+        rn_event_missed(event, &missed);
+        fail("a gap of %" PRIu64 " events after %" PRIu64, missed, tally->events);
+    } else if (status != end) {
+        runnel_check(client, status);
+    }
+    return status == RN_OK;
+}
+
+static void receive(void *client, struct tally *tally)
+{
+    while (take(client, 0, RN_TIMEOUT, tally))
+        continue;
+}
+
+static void await(void *client, struct tally *tally)
+{
+    take(client, PATIENCE_MILLISECONDS, RN_OK, tally);
+}
+
+const struct driver runnel_driver = {
+    .start = start,
+    .connect = connect_client,
+    .connect_idle = connect_idle,
+    .subscribe = subscribe,
+    .publish = publish,
+    .confirm = confirm,
+    .descriptor = descriptor,
+    .receive = receive,
+    .await = await,
+};
+
+/* The archive */
+
+static struct server start_recording(void)
+{
+    return start_with("<record topic=\"#\"/>");
+}
+
+static void publish_durably(void *client, struct bytes topic, struct bytes payload)
+{
+    runnel_check(client, rn_publish_with(client, topic.data, payload.data, payload.size,
+                                         RN_ENVELOPE(.flags = RN_DURABLE)));
+}
+
+void runnel_finish_replay(rn_client *client, struct tally *tally)
+{
+    while (take(client, PATIENCE_MILLISECONDS, RN_END, tally))
+        continue;
+}
+
+/* Runnel says where a replay ends, so it needs no count. */
+static void replay(void *client, const char *topic, uint64_t count, struct tally *tally)
+{
+    (void)count;
+    runnel_check(client, rn_replay(client, topic, NULL, NULL));
+    runnel_finish_replay(client, tally);
+}
+
+const struct driver runnel_archive_driver = {
+    .start = start_recording,
+    .connect = connect_client,
+    .publish = publish_durably,
+    .confirm = confirm,
+    .await = await,
+    .replay = replay,
+};

@@ -1,0 +1,103 @@
+#include "tests/bench/rows.h"
+
+#include "base/memory.h"
+
+/* Who enters */
+
+static const struct driver *const alone[SYSTEM_COUNT] = {[RUNNEL] = &runnel_driver};
+static const struct driver *const recording[SYSTEM_COUNT] = {[RUNNEL] = &runnel_archive_driver};
+
+static const struct driver *const live[SYSTEM_COUNT] = {
+    [RUNNEL] = &runnel_driver,
+    [NATS] = &nats_driver,
+    [REDIS] = &redis_driver,
+    [MOSQUITTO] = &mosquitto_driver,
+};
+
+static const struct driver *const with_libnats[SYSTEM_COUNT] = {
+    [RUNNEL] = &runnel_driver, [NATS] = &nats_driver,           [LIBNATS] = &libnats_driver,
+    [REDIS] = &redis_driver,   [MOSQUITTO] = &mosquitto_driver,
+};
+
+static const struct driver *const durable[SYSTEM_COUNT] = {
+    [RUNNEL] = &runnel_archive_driver,
+    [NATS] = &jetstream_driver,
+    [REDIS] = &redis_streams_driver,
+};
+
+// clang-format off
+
+static const struct trial
+    tiny = {"16 B", measure_throughput, live, .size = 16, .subscribers = 1},
+    small = {"128 B", measure_throughput, live, .size = 128, .subscribers = 1},
+    medium = {"1 KiB", measure_throughput, live, .size = KIB, .subscribers = 1},
+    large = {"64 KiB", measure_throughput, live, .size = 64 * KIB, .subscribers = 1},
+    to_ten = {"to 10", measure_throughput, live, .size = 128, .subscribers = 10},
+    to_hundred = {"to 100", measure_throughput, live, .size = 128, .subscribers = 100},
+    topics = {"100 topics", measure_throughput, live, .size = 128, .subscribers = 100,
+              .separate_topics = true},
+    filtered = {"where", measure_throughput, alone, .size = 128, .subscribers = 1,
+                .filtered = true},
+    crowded = {"other subscriptions", measure_throughput, alone, .size = 128, .subscribers = 1,
+               .count = 100000},
+    commands = {"pub to sub", measure_commands, alone, .size = 128, .count = 2000000},
+    trip = {"round trip", measure_round_trip, with_libnats, .size = 128},
+    echo = {"echo", measure_round_trip, with_libnats, .size = 128, .echoed = true},
+    idle = {"idle memory", measure_idle_memory, live, .once = true, .count = 10000},
+    stuck = {"stuck subscriber", measure_stuck_subscriber, alone, .once = true, .size = 128,
+             .subscribers = 1},
+    pipelined = {"durable, pipelined", measure_durable, durable, .size = 128},
+    stepwise = {"durable, one at a time", measure_durable, durable, .size = 128, .count = 1},
+    disk = {"disk", measure_disk, recording, .once = true, .reads_folder = true},
+    five_million = {"5 million events", measure_large_archive, recording, .large = true,
+                    .size = 128, .count = 5000000},
+    fifty_million = {"50 million events", measure_large_archive, recording, .large = true,
+                     .size = 128, .count = 50000000};
+
+static const struct unit
+    rate = {"k/s", 1000, false},
+    microseconds = {"µs", MICROSECOND, true},
+    milliseconds = {"ms", MILLISECOND, true},
+    kibibytes = {"KiB", KIB, true},
+    mebibytes = {"MiB", MIB, true};
+
+const struct row rows[] = {
+    {"One to one, 16 B", &rate, {&tiny, 0}, ANY_PEER, .target = 5},
+    {"One to one, 128 B", &rate, {&small, 0}, ANY_PEER, .target = 3},
+    {"One to one, 1 KiB", &rate, {&medium, 0}, ANY_PEER, .target = 1.3},
+    {"One to one, 64 KiB", &rate, {&large, 0}, ANY_PEER, .target = 0.8},
+    {"Fan-out to 10 subscribers", &rate, {&to_ten, 0}, ANY_PEER, .target = 2.5},
+    {"Fan-out to 100 subscribers", &rate, {&to_hundred, 0}, ANY_PEER, .target = 2},
+    {"100 separate topics", &rate, {&topics, 0}, ANY_PEER, .target = 2},
+    {"`pub --file` to `sub`", &rate, {&commands, 0}, ANY_PEER, .target = 2,
+     .baseline = {&small, 0}},
+    {"Published, with a `where` that passes half", &rate, {&filtered, 0}, ANY_PEER, .target = 1.5,
+     .baseline = {&small, 0}},
+    {"With 100,000 other subscriptions", &rate, {&crowded, 0}, JUST(RUNNEL), .target = 0.8,
+     .baseline = {&small, 0}, "without them"},
+
+    {"Round trip, p50", &microseconds, {&trip, 0}, JUST(LIBNATS), .target = 1.2},
+    {"Round trip, p99", &microseconds, {&trip, 1}, JUST(LIBNATS), .target = 1.2},
+    {"Round trip by a second client, p50", &microseconds, {&echo, 0}, JUST(LIBNATS), .target = 1.2},
+    {"Round trip by a second client, p99", &microseconds, {&echo, 1}, JUST(LIBNATS), .target = 1.2},
+
+    {"Memory, idle", &mebibytes, {&idle, 0}, .target = 16},
+    {"Memory per idle connection, at 10,000", &kibibytes, {&idle, 1}, .target = 30},
+    {"Memory after 9 s of a stuck subscriber", &mebibytes, {&stuck, 1}, JUST(RUNNEL), .target = 1.1,
+     .baseline = {&stuck, 0}, "after 3 s"},
+
+    {"Durable, pipelined, against JetStream", &rate, {&pipelined, 0}, JUST(NATS), .target = 4},
+    {"Durable, pipelined, against Redis", &rate, {&pipelined, 0}, JUST(REDIS), .target = 6},
+    {"Durable, one at a time", &rate, {&stepwise, 0}, JUST(REDIS), .target = 0.7},
+    {"Replay", &rate, {&pipelined, 1}, ANY_PEER, .target = 3},
+    {"Disk, for real readings", &kibibytes, {&disk, 0}, JUST(RUNNEL), .target = 0.5,
+     .baseline = {&disk, 1}, "of payload"},
+    {"First event of a narrow replay, at 50 million", &milliseconds, {&fifty_million, 0},
+     JUST(RUNNEL), .target = 2, .baseline = {&five_million, 0}, "at 5 million"},
+    {"Start-up after a crash, at 50 million", &milliseconds, {&fifty_million, 1},
+     JUST(RUNNEL), .target = 2, .baseline = {&five_million, 1}, "at 5 million"},
+};
+
+// clang-format on
+
+const size_t row_count = COUNT_OF(rows);

@@ -1,0 +1,89 @@
+/* A trial is one measurement of one system on a fresh server, and yields one or two figures. It
+ * runs in a process and a folder of its own, so it frees nothing and gives up through fail(). */
+#pragma once
+
+#include "base/clock.h"
+#include "tests/bench/drivers/driver.h"
+
+/* The columns of the table. */
+enum system {
+    RUNNEL,
+    NATS,
+    LIBNATS,
+    REDIS,
+    MOSQUITTO,
+    SYSTEM_COUNT,
+};
+
+struct figures {
+    double of[2];
+};
+
+struct trial;
+
+struct entry {
+    const struct trial *trial;
+    const struct driver *driver;
+    const char *readings_folder; /* NULL if there is none. */
+};
+
+typedef struct figures measure(const struct entry *entry);
+
+struct trial {
+    const char *name;
+    measure *measure;
+    const struct driver *const *drivers; /* One for each system; NULL where it does not enter. */
+    bool once;                           /* It hardly varies, so it is not repeated. */
+    bool large;                          /* It takes minutes, so it runs only when asked. */
+    bool reads_folder;
+
+    /* What `measure` is to do. Each reads those that its comment names. */
+    size_t size;
+    unsigned subscribers;
+    bool separate_topics;
+    bool filtered;
+    bool echoed;
+    uint64_t count;
+};
+
+/* How long a rate is measured. */
+#define STEADY (500 * MILLISECOND)
+
+/* Rates are per second, times in nanoseconds and sizes in bytes. */
+
+/* Events of `size` delivered to `subscribers`, who share a topic unless `separate_topics`. If
+ * `filtered`, they ask for half, and events published are counted instead. The broker also holds
+ * `count` subscriptions that match nothing. */
+measure measure_throughput;
+
+/* `count` lines of `size` from `runnel pub` to `runnel sub`. */
+measure measure_commands;
+
+/* The median and the 99th percentile for an event of `size` to come back to its publisher: from
+ * the server, or if `echoed` by way of a second client. */
+measure measure_round_trip;
+
+/* Resident memory when idle, and its growth for each of `count` idle connections. */
+measure measure_idle_memory;
+
+/* Peak memory soon after a subscriber has stopped reading events of `size`, and much later. */
+measure measure_stuck_subscriber;
+
+/* Events of `size` stored, with a wait for the acknowledgements after every `count` or, for 0, at
+ * the end; and the same events replayed. */
+measure measure_durable;
+
+/* The archive of the CSV files in the readings folder, and their payloads. */
+measure measure_disk;
+
+/* With `count` events of `size` recorded: the wait for the first event of a narrow replay, and for
+ * a start after a crash. */
+measure measure_large_archive;
+
+/* Fails unless the tally is of exactly that many events of that size. */
+void expect_tally(struct tally tally, uint64_t events, size_t size);
+
+double per_second(uint64_t count, int64_t duration);
+
+/* Sorts the values. `fraction` is 0.5 for the median. */
+double percentile(double *values, size_t count, double fraction);
