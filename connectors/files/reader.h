@@ -39,7 +39,8 @@ struct file_record {
     /* Its payload; its time if `has_time`; and in the events format, its topic and attributes. */
     struct event event;
     bool has_time;
-    uint64_t line; /* Where it starts, counting from 1. */
+    uint64_t line;      /* Where it starts, counting from 1. */
+    const char *remark; /* Usually NULL. What was passed over before it, for the user's log. */
 };
 
 /* Never waits. Messages start with "FILE:LINE: ".
@@ -48,7 +49,8 @@ struct file_record {
  *   RN_INVALID  A bad row was skipped. Report it and go on.
  *   RN_TIMEOUT  The pipe has no whole record yet. Wait until file_reader_descriptor() is readable.
  *   RN_END      There is no more.
- *   RN_FAILED   The rest cannot be read. */
+ *   RN_REFUSED  The options do not fit this file, so the rest cannot be read.
+ *   RN_FAILED   The rest cannot be read, for another reason. */
 rn_status file_reader_next(struct file_reader *reader, const struct file_record **record,
                            struct error *error);
 

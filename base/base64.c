@@ -1,0 +1,32 @@
+#include "base/base64.h"
+
+static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+void base64_encode(struct buffer *out, struct bytes bytes)
+{
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        uint32_t group = 0;
+        for (size_t i = at; i < at + 3; i++)
+            group = group << 8 | (i < bytes.size ? (uint8_t)bytes.data[i] : 0u);
+        char *letters = memset(buffer_reserve(out, 4), '=', 4);
+        for (size_t i = 0; i < 4 && at + i <= bytes.size; i++)
+            letters[i] = alphabet[group >> (18 - 6 * i) & 63];
+        out->size += 4;
+    }
+}
+
+bool base64_decode(struct buffer *out, struct bytes text)
+{
+    while (text.size && text.data[text.size - 1] == '=')
+        text.size--;
+    uint32_t group = 0, bits = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        const char *letter = memchr(alphabet, text.data[at], 64);
+        if (!letter)
+            return false;
+        group = group << 6 | (uint32_t)(letter - alphabet);
+        if ((bits += 6) >= 8)
+            buffer_append_byte(out, (char)(group >> (bits -= 8)));
+    }
+    return text.size % 4 != 1;
+}

@@ -1,0 +1,9 @@
+/* Base64 as in RFC 4648, section 4. Each function appends to a buffer. */
+#pragma once
+
+#include "base/buffer.h"
+
+void base64_encode(struct buffer *out, struct bytes bytes);
+
+/* False if it is not base64. The padding is optional. */
+bool base64_decode(struct buffer *out, struct bytes text);

@@ -1,0 +1,238 @@
+/* The sample is split with each separator in turn, and each row is reduced to a profile. The
+ * separator is the one with which most rows agree on a width. The header is the first row that
+ * names most of that width. */
+#include "connectors/files/csv/layout.h"
+
+#include "base/memory.h"
+#include "base/timestamp.h"
+#include "connectors/files/csv/numeral.h"
+#include "connectors/files/csv/row.h"
+
+enum {
+    SAMPLE_ROWS = 100,
+    TITLE_MAX_ROWS = 30,
+};
+
+enum kind {
+    KIND_EMPTY,
+    KIND_TEXT,
+    KIND_NUMBER,
+    KIND_DATE,
+};
+
+struct profile {
+    size_t offset;
+    size_t width, filled;
+    size_t values, years; /* How many cells are numbers or dates, and how many of those years. */
+    uint64_t kinds;       /* A hash of the kinds of its cells. */
+    enum kind first, last;
+    bool follows_blank;
+};
+
+struct survey {
+    char separator;
+    struct profile rows[SAMPLE_ROWS];
+    size_t count;
+    size_t width, agreeing; /* The commonest width, and how many rows have it. */
+    size_t filled;          /* The most cells that one of those rows fills. */
+};
+
+static enum kind kind_of(struct bytes text, struct buffer *scratch)
+{
+    if (text.size == 0)
+        return KIND_EMPTY;
+    scratch->size = 0;
+    if (numeral_write(scratch, text, '.') || numeral_write(scratch, text, ','))
+        return KIND_NUMBER;
+    int64_t time;
+    enum date_order order = DATE_ORDER_UNKNOWN;
+    return timestamp_read(text, NULL, &order, &time) == TIMESTAMP_WRONG ? KIND_TEXT : KIND_DATE;
+}
+
+static void describe_row(struct profile *profile, const struct csv_row *row, struct buffer *scratch)
+{
+    profile->width = row->count;
+    profile->filled = row->filled;
+    for (size_t i = 0; i < row->count; i++) {
+        struct bytes text = row->cells[i].text;
+        profile->last = kind_of(text, scratch);
+        profile->first = i ? profile->first : profile->last;
+        profile->kinds = profile->kinds * 31 + profile->last;
+        profile->values += profile->last >= KIND_NUMBER;
+        profile->years += profile->last == KIND_NUMBER && text.size == 4 &&
+                          (bytes_start_with(text, "19") || bytes_start_with(text, "20")) &&
+                          !memchr(text.data, '.', 4) && !memchr(text.data, ',', 4);
+    }
+}
+
+/* A title may have more lines than a short table has rows, so it is left out of the count. */
+static const struct profile *skip_plain_title(const struct survey *survey)
+{
+    size_t i = 0;
+    while (i < survey->count && survey->rows[i].width == 1)
+        i++;
+    const struct profile *row = survey->rows + i;
+    bool starts_table =
+        i + 1 < survey->count && !row->values && row[1].values && row[1].width == row->width;
+    return starts_table ? row : survey->rows;
+}
+
+static void find_width(struct survey *survey)
+{
+    const struct profile *first = skip_plain_title(survey), *end = survey->rows + survey->count;
+    for (const struct profile *model = first; model < end; model++) {
+        size_t width = model->width, agreeing = 0, filled = 0;
+        for (const struct profile *row = first; row < end; row++) {
+            agreeing += row->width == width;
+            filled = row->width == width && row->filled > filled ? row->filled : filled;
+        }
+        if (agreeing > survey->agreeing ||
+            (agreeing == survey->agreeing && width > survey->width)) {
+            survey->width = width;
+            survey->agreeing = agreeing;
+            survey->filled = filled;
+        }
+    }
+}
+
+static void take_survey(struct survey *survey, struct bytes sample, size_t offset, char separator,
+                        bool is_all)
+{
+    *survey = (struct survey){.separator = separator};
+    struct csv_row row = {0};
+    struct buffer scratch = {0};
+    for (bool blank = false; offset < sample.size && survey->count < SAMPLE_ROWS;
+         offset += row.size) {
+        struct bytes rest = {sample.data + offset, sample.size - offset};
+        enum csv_outcome outcome = csv_row_split(&row, rest, separator, is_all);
+        if (outcome == CSV_INCOMPLETE)
+            break;
+        if (outcome == CSV_ROW && row.filled && rest.data[0] == '#' && row.count == 1 &&
+            separator != NO_SEPARATOR)
+            continue; /* A comment, of which there may be more than rows. */
+        if (outcome == CSV_ROW && row.filled) {
+            struct profile *profile = &survey->rows[survey->count++];
+            *profile = (struct profile){.offset = offset, .follows_blank = blank};
+            describe_row(profile, &row, &scratch);
+        }
+        blank = row.filled == 0;
+    }
+    csv_row_release(&row);
+    buffer_release(&scratch);
+    find_width(survey);
+}
+
+static bool has_values_from(const struct survey *survey, size_t index)
+{
+    while (index < survey->count && !survey->rows[index].values)
+        index++;
+    return index < survey->count;
+}
+
+/* Whether it is a header that is one name short, rather than a title or a row before empty cells.
+ */
+static bool is_short_header(const struct survey *survey, size_t index)
+{
+    const struct profile *row = &survey->rows[index];
+    if (index + 1 == survey->count || row->filled != row->width || row->width + 1 != survey->width)
+        return false;
+    bool last_is_used = false;
+    for (const struct profile *later = row + 1; later < survey->rows + survey->count; later++) {
+        if (later->width == row->width)
+            return false;
+        last_is_used |= later->last != KIND_EMPTY;
+    }
+    if (row[1].values)
+        return last_is_used;
+    return last_is_used && row->width > 1 && !row[1].follows_blank &&
+           !has_values_from(survey, index + 1);
+}
+
+/* Lines such as "Exported,2026-01-31" are as wide as a narrow table. A blank row ends them. */
+static size_t skip_details(const struct survey *survey)
+{
+    for (size_t i = 0; i + 1 < survey->count && i < TITLE_MAX_ROWS; i++) {
+        const struct profile *row = &survey->rows[i];
+        if (i && row->follows_blank && !row->values && row->filled == survey->filled &&
+            row[1].values)
+            return i;
+        if (row->filled > 2 || row->first != KIND_TEXT)
+            break;
+    }
+    return 0;
+}
+
+static size_t find_header(const struct survey *survey)
+{
+    for (size_t i = skip_details(survey); i < survey->count && i < TITLE_MAX_ROWS; i++) {
+        const struct profile *row = &survey->rows[i];
+        size_t named = row->filled + (row->first == KIND_EMPTY); /* Row names need no name. */
+        bool next_is_better = i + 1 < survey->count && !row[1].values && row[1].filled > named &&
+                              has_values_from(survey, i + 1);
+        bool next_is_data = i + 1 < survey->count && row[1].values && !row->values &&
+                            row->filled > 1 && !row[1].follows_blank && row[1].filled > 2;
+        if (is_short_header(survey, i) || next_is_data ||
+            (2 * named > survey->filled && !next_is_better))
+            return i;
+    }
+    return 0;
+}
+
+/* In a single column of numbers such as 21,5, the comma separates nothing. */
+static bool is_column_of_numbers(const struct survey *whole_lines)
+{
+    for (size_t i = 1; i < whole_lines->count; i++) {
+        if (whole_lines->rows[i].first != KIND_NUMBER)
+            return false;
+    }
+    return whole_lines->count > 1;
+}
+
+/* Of equals the first wins, because commas also occur inside numbers and prose. */
+static void choose_separator(struct survey *best, struct bytes sample, bool is_all)
+{
+    take_survey(best, sample, 0, NO_SEPARATOR, is_all);
+    bool only_numbers = is_column_of_numbers(best);
+    size_t best_score = 0;
+    for (const char *separator = "\t;,|"; *separator; separator++) {
+        struct survey survey;
+        take_survey(&survey, sample, 0, *separator, is_all);
+        if (survey.count == 0 || (only_numbers && survey.rows[0].width == 1))
+            continue;
+        size_t score = survey.width > 1 ? 2 * survey.agreeing : 0;
+        score += survey.rows[find_header(&survey)].width > 1;
+        if (score > best_score) {
+            *best = survey;
+            best_score = score;
+        }
+    }
+}
+
+bool csv_layout_detect(struct bytes sample, bool is_all, struct csv_layout *layout)
+{
+    struct survey survey;
+    if (bytes_start_with(sample, "sep=") && csv_line_size(sample) == sizeof "sep=;") {
+        /* Excel's way of saying it. */
+        take_survey(&survey, sample, sizeof "sep=;", sample.data[4], is_all);
+    } else {
+        choose_separator(&survey, sample, is_all);
+    }
+    if (survey.count == 0)
+        return false;
+
+    size_t index = find_header(&survey);
+    const struct profile *header = &survey.rows[index];
+    bool has_rows = index + 1 < survey.count;
+    bool like_data =
+        header->values == header->filled || (has_rows && header->kinds == header[1].kinds);
+    *layout = (struct csv_layout){
+        .separator = survey.separator,
+        .header_offset = header->offset,
+        .has_title = index > 0,
+        .has_rows = has_rows,
+        .has_values = has_values_from(&survey, index + 1),
+        .has_row_names = is_short_header(&survey, index),
+        .lacks_header = like_data && header->values > header->years,
+    };
+    return true;
+}
