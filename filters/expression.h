@@ -23,7 +23,8 @@ rn_status expression_compile(struct bytes text, struct expression **expression,
                              struct error *error);
 void expression_destroy(struct expression **expression);
 
-/* Whether it is true, rather than false or NULL. */
+/* Whether it is true, rather than false or NULL. One that passes the limits on an evaluation is
+ * not. */
 bool expression_test(const struct expression *expression, struct subject *subject);
 
 /* A list, such as `topic(2) AS room, temp`, that makes a JSON object. */
@@ -32,7 +33,8 @@ struct selection;
 rn_status selection_compile(struct bytes text, struct selection **selection, struct error *error);
 void selection_destroy(struct selection **selection);
 
-/* Appends the object. False if it would pass PAYLOAD_MAX_SIZE; `out` is then as it was. */
+/* Appends the object. False if it would pass PAYLOAD_MAX_SIZE or the limits on one evaluation;
+ * `out` is then as it was. */
 bool selection_apply(const struct selection *selection, struct subject *subject,
                      struct buffer *out);
 
@@ -48,7 +50,7 @@ bool template_is_constant(const struct template *template);
 enum rendering {
     RENDERED,
     RENDERED_WITH_NULL, /* An expression was NULL, and stands as nothing. */
-    RENDERING_TOO_LARGE /* It would pass PAYLOAD_MAX_SIZE; `out` is as it was. */
+    RENDERING_TOO_LARGE /* As when selection_apply() fails; `out` is as it was. */
 };
 
 /* Appends the text. */

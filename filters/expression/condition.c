@@ -1,0 +1,36 @@
+#include "filters/expression/parser.h"
+
+struct expression {
+    const struct node *root;
+    struct node *nodes;
+};
+
+rn_status expression_compile(struct bytes text, struct expression **expression, struct error *error)
+{
+    struct parser parser = {.lexer = lexer_of("expression", text, error)};
+    lexer_seek(&parser.lexer, parser.lexer.source.data);
+    const struct node *root = parse_expression(&parser);
+    if (parser.lexer.token.type != TOKEN_END)
+        parser_fail_after_expression(&parser, "an operator, such as AND, OR or =");
+
+    *expression = memory_zeroed(sizeof **expression);
+    **expression = (struct expression){root, parser.nodes};
+    if (parser.lexer.failed)
+        expression_destroy(expression);
+    return *expression ? RN_OK : RN_INVALID;
+}
+
+void expression_destroy(struct expression **expression)
+{
+    if (!*expression)
+        return;
+    nodes_free((*expression)->nodes);
+    free(*expression);
+    *expression = NULL;
+}
+
+bool expression_test(const struct expression *expression, struct subject *subject)
+{
+    subject_begin(subject);
+    return node_test(expression->root, subject) == TRUTH_TRUE && !subject_is_exhausted(subject);
+}

@@ -1,0 +1,153 @@
+#include "base/json/write.h"
+#include "base/map.h"
+#include "filters/expression/parser.h"
+
+struct item {
+    const struct node *value; /* NULL for the `*`. */
+    struct buffer label;      /* Its name as JSON, and the colon. */
+};
+
+struct selection {
+    struct item *items;
+    size_t count;
+    struct map names; /* Of the items, which `*` leaves out. */
+    struct node *nodes;
+};
+
+/* Compiling */
+
+static struct item *add_item(struct selection *selection)
+{
+    selection->items =
+        memory_resize(selection->items, (selection->count + 1) * sizeof *selection->items);
+    selection->items[selection->count] = (struct item){0};
+    return &selection->items[selection->count++];
+}
+
+/* The name that ends a path, and otherwise the item as it was written. */
+static struct node *default_name(struct parser *parser, const struct node *value, const char *start)
+{
+    struct node *step = value->operation == OPERATION_PATH ? value->operands : NULL;
+    while (step && step->next)
+        step = step->next;
+    if (step && step->literal.type == VALUE_TEXT)
+        return step;
+    return parser_text(parser, (struct bytes){start, (size_t)(parser->lexer.previous_end - start)});
+}
+
+static void parse_item(struct parser *parser, struct selection *selection)
+{
+    struct lexer *lexer = &parser->lexer;
+    const char *start = lexer->token.spelling.data;
+    const struct node *value = parse_expression(parser);
+    if (lexer->failed)
+        return;
+    struct node *name =
+        lexer_accept(lexer, "AS") ? parse_name(parser) : default_name(parser, value, start);
+    if (lexer->failed)
+        return;
+    if (map_get(&selection->names, name->literal.text)) {
+        lexer_fail(lexer, start, "two items are named \"%.*s\"; give this one another name with AS",
+                   BYTES_ARGS(name->literal.text));
+        return;
+    }
+    map_put(&selection->names, name->literal.text, name);
+
+    struct item *item = add_item(selection);
+    item->value = value;
+    json_write_string(&item->label, name->literal.text);
+    buffer_append_byte(&item->label, ':');
+}
+
+static void parse_star(struct lexer *lexer, struct selection *selection)
+{
+    for (size_t i = 0; i < selection->count; i++) {
+        if (!selection->items[i].value)
+            lexer_fail(lexer, lexer->token.spelling.data, "* is already in the list; remove one");
+    }
+    lexer_take(lexer);
+    add_item(selection);
+}
+
+rn_status selection_compile(struct bytes text, struct selection **selection, struct error *error)
+{
+    struct parser parser = {.lexer = lexer_of("select list", text, error)};
+    lexer_seek(&parser.lexer, parser.lexer.source.data);
+    *selection = memory_zeroed(sizeof **selection);
+    do {
+        if (lexer_sees(&parser.lexer, "*"))
+            parse_star(&parser.lexer, *selection);
+        else
+            parse_item(&parser, *selection);
+    } while (lexer_accept(&parser.lexer, ","));
+    if (parser.lexer.token.type != TOKEN_END)
+        parser_fail_after_expression(&parser, "a comma, or AS before a name");
+
+    (*selection)->nodes = parser.nodes;
+    if (parser.lexer.failed)
+        selection_destroy(selection);
+    return *selection ? RN_OK : RN_INVALID;
+}
+
+void selection_destroy(struct selection **selection)
+{
+    if (!*selection)
+        return;
+    for (size_t i = 0; i < (*selection)->count; i++)
+        buffer_release(&(*selection)->items[i].label);
+    free((*selection)->items);
+    map_release(&(*selection)->names);
+    nodes_free((*selection)->nodes);
+    free(*selection);
+    *selection = NULL;
+}
+
+/* Applying. Each member is written with a comma after it, and the last comma becomes the brace. */
+
+static void write_other_fields(const struct selection *selection, struct subject *subject,
+                               struct buffer *out)
+{
+    const struct json_index *index = &subject->index;
+    const struct json_node *root = subject_root(subject);
+    if (!root || json_text(index, root).data[0] != '{')
+        return;
+    for (const struct json_node *field = root + 1; field < root + root->extent;
+         field += field->extent) {
+        if (map_get(&selection->names, subject_name(subject, field)))
+            continue;
+        buffer_append(
+            out, (struct bytes){index->text.data + field->name_start - 1, field->name_size + 2});
+        buffer_append_byte(out, ':');
+        value_write_json(&(struct value){.type = VALUE_STRUCTURE, .json = json_text(index, field)},
+                         out);
+        buffer_append_byte(out, ',');
+    }
+}
+
+static void write_item(const struct item *item, struct subject *subject, struct buffer *out)
+{
+    struct value value = node_evaluate(item->value, subject);
+    buffer_append(out, buffer_bytes(&item->label));
+    value_write_json(&value, out);
+    buffer_append_byte(out, ',');
+}
+
+bool selection_apply(const struct selection *selection, struct subject *subject, struct buffer *out)
+{
+    size_t start = out->size;
+    subject_begin(subject);
+    buffer_append_byte(out, '{');
+    for (size_t i = 0; i < selection->count; i++) {
+        if (selection->items[i].value)
+            write_item(&selection->items[i], subject, out);
+        else
+            write_other_fields(selection, subject, out);
+        if (out->size - start > PAYLOAD_MAX_SIZE || subject_is_exhausted(subject)) {
+            out->size = start;
+            return false;
+        }
+    }
+    out->size -= out->data[out->size - 1] == ',';
+    buffer_append_byte(out, '}');
+    return true;
+}

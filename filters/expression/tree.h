@@ -1,0 +1,47 @@
+/* A compiled expression. It is kept as a tree, which can be inspected as well as evaluated. */
+#pragma once
+
+#include "filters/expression/functions.h"
+
+/* The comments list the operands. */
+enum operation {
+    OPERATION_LITERAL,
+    OPERATION_PATH, /* Literal names and positions, from the payload's outermost value inwards. */
+    OPERATION_CALL, /* The arguments. */
+    OPERATION_CALCULATE,
+    OPERATION_JOIN,
+    OPERATION_CASE,    /* Each condition and its result, then the result otherwise. */
+    OPERATION_CASE_OF, /* A value, then as above with values to match it against. */
+
+    /* These give a truth. */
+    OPERATION_AND, /* Any number. */
+    OPERATION_OR,  /* Any number. */
+    OPERATION_NOT,
+    OPERATION_COMPARE,
+    OPERATION_BETWEEN, /* A value and its two bounds. */
+    OPERATION_IN,      /* A value, then the list. */
+    OPERATION_LIKE,    /* A text, a pattern, and a literal escape that may be empty. */
+    OPERATION_IS,      /* A value, and a literal NULL, TRUE or FALSE. */
+};
+
+struct node {
+    enum operation operation;
+    unsigned height;
+    struct node *operands; /* The first; the others follow it by `next`. */
+    struct node *next;
+    union {
+        struct value literal;
+        const struct function *function;
+        char symbol;     /* Of a calculation. */
+        unsigned orders; /* For which a comparison holds. */
+    };
+    struct node *older; /* Chains all the nodes from one text, so that they are freed together. */
+    char text[];        /* What a literal's text points to. */
+};
+
+/* Frees the newest node of a text, and all the older ones. */
+void nodes_free(struct node *newest);
+
+/* Both need subject_begin() first. */
+struct value node_evaluate(const struct node *node, struct subject *subject);
+enum truth node_test(const struct node *node, struct subject *subject);
