@@ -258,7 +258,7 @@ size_t token_unquote(struct token token, char *out)
         return spelling.size;
     }
     size_t size = 0;
-    for (size_t at = 1; at + 1 < spelling.size; at += 1 + (spelling.data[at] == spelling.data[0]))
+    for (size_t at = 1; at + 1 < spelling.size; at += spelling.data[at] == spelling.data[0] ? 2 : 1)
         out[size++] = spelling.data[at];
     return size;
 }

@@ -285,7 +285,7 @@ Test(json, a_double_reads_back_and_would_not_with_a_digit_less)
         text.size = 0;
         json_write_double(&text, value);
         int digits = significant_digits(buffer_string(&text));
-        char shorter[40];
+        char shorter[320];
         snprintf(shorter, sizeof shorter, "%.*g", digits - 1, value);
         if (!(json_is_number)(buffer_bytes(&text)) || strtod(text.data, NULL) != value ||
             (digits > 1 && strtod(shorter, NULL) == value))
