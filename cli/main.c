@@ -9,6 +9,7 @@
 /* In the order of the help. A row NAME stands for the `NAME_command` that cli/NAME.c defines. */
 // clang-format off
 #define COMMANDS(ROW) \
+    ROW(check) \
     /* End of the table. */
 // clang-format on
 

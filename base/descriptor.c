@@ -1,0 +1,201 @@
+#include "base/descriptor.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum {
+    NAME_MAX_SIZE = 64
+};
+
+/* Types */
+
+rn_status text_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    return setting->text[0] ? RN_OK : FAIL(error, RN_INVALID, "it is empty; give it a value");
+}
+
+rn_status name_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    const char *text = setting->text, *end = text;
+    while (*end && (isalnum((uint8_t)*end) || (uint8_t)*end >= 0x80 || strchr("_-.", *end)))
+        end++;
+    if (*end || end == text || end - text > NAME_MAX_SIZE)
+        return FAIL(error, RN_INVALID,
+                    "\"%.80s\" is not a name; use 1 to %d bytes of letters, digits, _, - and .",
+                    text, NAME_MAX_SIZE);
+    return RN_OK;
+}
+
+rn_status path_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    const char *path = setting->text, *file = setting->place.file;
+    if (path[0] == '\0' || path[0] == '/')
+        return text_type(setting, pool, error);
+    if (strncmp(path, "~/", 2) == 0)
+        return FAIL(error, RN_INVALID, "only a shell knows ~; write ${HOME}%s", path + 1);
+
+    char current[PATH_MAX] = "";
+    if (file[0] != '/' && !getcwd(current, sizeof current))
+        return FAIL(error, RN_INVALID, "cannot find the current folder (%s); write a full path",
+                    strerror(errno));
+    const char *slash = strrchr(file, '/');
+    path += strncmp(path, "./", 2) == 0 ? 2 : 0;
+    setting->text = pool_printf(pool, "%s%s%.*s%s", current, current[0] && current[1] ? "/" : "",
+                                slash ? (int)(slash + 1 - file) : 0, file, path);
+    return RN_OK;
+}
+
+rn_status flag_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    return parse_flag(bytes_of(setting->text), &setting->flag, error);
+}
+
+rn_status duration_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    rn_status status = parse_duration(bytes_of(setting->text), &setting->duration, error);
+    if (status == RN_OK && setting->duration == 0)
+        return FAIL(error, RN_INVALID, "it cannot be zero; write a longer time, or leave it out");
+    return status;
+}
+
+rn_status size_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    rn_status status = parse_size(bytes_of(setting->text), &setting->number, error);
+    if (status == RN_OK && setting->number == 0)
+        return FAIL(error, RN_INVALID, "it cannot be zero; write a larger size, or leave it out");
+    return status;
+}
+
+/* Reading */
+
+static bool offer_names(struct alternatives *alternatives, const char *const *names)
+{
+    for (; names && *names; names++) {
+        if (strcmp(*names, alternatives->typed) == 0)
+            return true;
+        alternatives_offer(alternatives, *names);
+    }
+    return false;
+}
+
+static bool offer_properties(struct alternatives *alternatives, const struct descriptor *descriptor)
+{
+    const struct property *property = descriptor ? descriptor->properties : NULL;
+    for (; property && property->name; property++) {
+        if (strcmp(property->name, alternatives->typed) == 0)
+            return true;
+        alternatives_offer(alternatives, property->name);
+    }
+    return false;
+}
+
+/* How messages speak of an element: <record>, or <pi kind="where">. */
+static const char *title(struct checker *checker, const struct descriptor *descriptor,
+                         const struct xml_element *element)
+{
+    if (xml_is(element, descriptor->name))
+        return pool_printf(&checker->pool, "<%s>", element->name);
+    return pool_printf(&checker->pool, "<%s kind=\"%s\">", element->name, descriptor->name);
+}
+
+static rn_status parse_setting(const struct property *property, struct setting *setting,
+                               struct pool *pool, struct error *error)
+{
+    struct alternatives alternatives = {.typed = setting->text};
+    if (property->choices && !offer_names(&alternatives, property->choices))
+        return FAIL(error, RN_INVALID, "\"%.80s\" is not allowed; %s", setting->text,
+                    alternatives_advice(&alternatives));
+    return property->type(setting, pool, error);
+}
+
+/* A misspelt attribute is reported as that, and not also as a missing one. */
+static bool is_misspelt(const struct xml_element *element, const char *name)
+{
+    for (size_t i = 0; i < element->attribute_count; i++) {
+        struct suggestion suggestion = {.typed = bytes_of(element->attributes[i].name)};
+        suggestion_offer(&suggestion, name);
+        if (suggestion.best)
+            return true;
+    }
+    return false;
+}
+
+const struct setting *settings_read(struct checker *checker, const struct descriptor *descriptor,
+                                    const struct xml_element *element)
+{
+    size_t count = 0;
+    while (descriptor->properties && descriptor->properties[count].name)
+        count++;
+    struct setting *settings = pool_zeroed(&checker->pool, count * sizeof *settings);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct property *property = &descriptor->properties[i];
+        const struct xml_attribute *attribute = xml_attribute(element, property->name);
+        struct setting *setting = &settings[i];
+        setting->written = attribute != NULL;
+        setting->text = attribute ? attribute->value : property->fallback;
+        setting->place = attribute ? attribute->place : element->place;
+
+        struct error error;
+        if (!attribute && property->required && !is_misspelt(element, property->name)) {
+            mistake_at(&checker->mistakes, setting->place, "%s lacks the attribute %s; give it %s",
+                       title(checker, descriptor, element), property->name, property->help);
+        } else if (setting->text && parse_setting(property, setting, &checker->pool, &error)) {
+            mistake_at(&checker->mistakes, setting->place, "attribute %s: %s", property->name,
+                       error.message);
+            setting->text = NULL;
+        }
+    }
+    return settings;
+}
+
+void refuse_other_attributes(struct checker *checker, const struct descriptor *descriptor,
+                             const struct descriptor *shared, const struct xml_element *element)
+{
+    for (size_t i = 0; i < element->attribute_count; i++) {
+        const struct xml_attribute *attribute = &element->attributes[i];
+        struct alternatives alternatives = {.typed = attribute->name};
+        if (!offer_properties(&alternatives, descriptor) &&
+            !offer_properties(&alternatives, shared))
+            mistake_at(&checker->mistakes, attribute->place, "%s has no attribute \"%.80s\"; %s",
+                       title(checker, descriptor, element), attribute->name,
+                       alternatives_advice(&alternatives));
+    }
+}
+
+void refuse_other_children(struct checker *checker, const struct xml_element *element,
+                           const char *const *known)
+{
+    list_each (child, &element->children, struct xml_element, sibling) {
+        struct alternatives alternatives = {.typed = child->name};
+        if (!offer_names(&alternatives, known))
+            mistake_at(&checker->mistakes, child->place, "<%s> takes no element <%.80s>; %s",
+                       element->name, child->name, alternatives_advice(&alternatives));
+    }
+}
+
+const struct setting *element_read(struct checker *checker, const struct descriptor *descriptor,
+                                   const struct xml_element *element, const char *const *children)
+{
+    refuse_other_attributes(checker, descriptor, NULL, element);
+    refuse_other_children(checker, element, children);
+    return settings_read(checker, descriptor, element);
+}
+
+struct bytes take_word(const char **text)
+{
+    static const char separators[] = " ,\t\n";
+    const char *start = *text + strspn(*text, separators);
+    *text = start + strcspn(start, separators);
+    return (struct bytes){start, (size_t)(*text - start)};
+}

@@ -1,0 +1,75 @@
+/* A descriptor says what a kind of slet or filter, or an element of a config, can be given: its
+ * ports and its typed properties. Checking is driven by descriptors alone, so a kind is handed only
+ * settings that are already parsed and right. */
+#pragma once
+
+#include "base/error.h"
+#include "base/xml/tree.h"
+
+/* A property's value. Immutable once read. */
+struct setting {
+    const char *text; /* NULL if it is absent and has no default, or is wrong. */
+    bool written;     /* Rather than absent or the default. */
+    struct place place;
+    union {
+        bool flag;
+        int64_t duration;
+        uint64_t number;
+        const void *compiled;
+    };
+};
+
+/* A type parses `setting->text`, and may replace it. What it makes belongs to the pool. */
+typedef rn_status property_type(struct setting *setting, struct pool *pool, struct error *error);
+
+property_type text_type;     /* Anything but nothing. */
+property_type name_type;     /* Letters, digits, '_', '-' and '.'. */
+property_type path_type;     /* Made absolute, from the folder of the file that it is written in. */
+property_type flag_type;     /* In `flag`. */
+property_type duration_type; /* Above zero, in `duration`. */
+property_type size_type;     /* Above zero, in `number`. */
+
+struct property {
+    const char *name;
+    property_type *type;
+    const char *help; /* A phrase that completes "give it ...". */
+    bool required;
+    const char *fallback;
+    const char *const *choices; /* If set, the only values allowed. Ends with NULL. */
+};
+
+/* Each list ends with an entry of zeros, and may be NULL. */
+struct descriptor {
+    const char *name;
+    const char *help;
+    const struct property *properties;
+    const char *const *inputs; /* Ports. The first of each side need not be named. */
+    const char *const *outputs;
+};
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Where what is read from a config goes, and what is wrong with it. */
+struct checker {
+    struct pool pool;
+    struct mistakes mistakes;
+};
+
+/* An element's settings, in the order of the descriptor's properties. */
+const struct setting *settings_read(struct checker *checker, const struct descriptor *descriptor,
+                                    const struct xml_element *element);
+
+/* Reports the attributes that are properties of neither. `shared` may be NULL. */
+void refuse_other_attributes(struct checker *checker, const struct descriptor *descriptor,
+                             const struct descriptor *shared, const struct xml_element *element);
+
+/* Reports the children whose names are not among `known`, which may be NULL. */
+void refuse_other_children(struct checker *checker, const struct xml_element *element,
+                           const char *const *known);
+
+/* All three, for an element that one descriptor describes. */
+const struct setting *element_read(struct checker *checker, const struct descriptor *descriptor,
+                                   const struct xml_element *element, const char *const *children);
+
+/* Takes the next of the words between spaces or commas. Empty at the end. */
+struct bytes take_word(const char **text);

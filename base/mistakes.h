@@ -1,0 +1,38 @@
+/* The mistakes in a user's files, gathered so that all of them can be reported at once. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum {
+    MISTAKES_MAX = 1000
+};
+
+struct place {
+    const char *file;
+    unsigned line; /* 0 for the file as a whole. */
+};
+
+/* Zeroed, it holds none. It borrows the names of files until mistakes_report(). */
+struct mistakes {
+    struct mistake *items;
+    size_t count; /* Only the first MISTAKES_MAX are kept. */
+};
+
+__attribute__((format(printf, 3, 4))) void mistake_at(struct mistakes *mistakes, struct place place,
+                                                      const char *format, ...);
+
+/* Appends "FILE:LINE: message\n" for each, in order of file and line, and forgets them. */
+void mistakes_report(struct mistakes *mistakes, struct buffer *report);
+
+/* The way out of an unknown name. Set `typed`, zero the rest, and offer each name that is known. */
+struct alternatives {
+    const char *typed;
+    const char *nearest;
+    size_t distance;
+    char text[400];
+};
+
+void alternatives_offer(struct alternatives *alternatives, const char *name);
+
+/* Either `did you mean "b"?` or `this version knows: a, b, c`. */
+const char *alternatives_advice(struct alternatives *alternatives);

@@ -1,0 +1,298 @@
+#include "broker/config.h"
+
+#include "broker/config/document.h"
+#include "channels/topic.h"
+#include "connectors/wire/endpoint.h"
+#include "filters/types.h"
+#include "slets/plan/plan.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <unistd.h>
+
+struct config_storage {
+    struct checker checker;
+};
+
+/* Types */
+
+/* Becomes the form that ZeroMQ takes. A socket's path is relative to the file, as any path is. */
+static rn_status endpoint_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    static const char ipc[] = "ipc://";
+    if (bytes_start_with(bytes_of(setting->text), ipc)) {
+        struct setting path = {.text = setting->text + strlen(ipc), .place = setting->place};
+        if (path.text[0] && path_type(&path, pool, error) != RN_OK)
+            return RN_INVALID;
+        setting->text = pool_printf(pool, "%s%s", ipc, path.text);
+    }
+    struct buffer endpoint = {0};
+    rn_status status = endpoint_parse(bytes_of(setting->text), &endpoint, error);
+    setting->text = pool_string(pool, buffer_bytes(&endpoint));
+    buffer_release(&endpoint);
+    return status;
+}
+
+static rn_status cluster_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    for (struct bytes rest = bytes_of(setting->text); rest.data;) {
+        struct setting level = {.text = pool_string(pool, topic_take_level(&rest))};
+        if (name_type(&level, pool, error) != RN_OK)
+            return RN_INVALID;
+    }
+    return RN_OK;
+}
+
+static rn_status tags_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    struct strings *tags = POOL_NEW(pool, struct strings);
+    const char *rest = setting->text;
+    tags->items = pool_zeroed(pool, (strlen(rest) / 2 + 1) * sizeof *tags->items);
+    for (struct bytes word; (word = take_word(&rest)).size;) {
+        struct setting tag = {.text = pool_string(pool, word)};
+        if (name_type(&tag, pool, error) != RN_OK)
+            return RN_INVALID;
+        tags->items[tags->count++] = tag.text;
+    }
+    setting->compiled = tags;
+    return RN_OK;
+}
+
+/* Elements */
+
+enum {
+    BROKER_NAME,
+    BROKER_CLUSTER,
+    BROKER_TAGS,
+    BROKER_LISTEN,
+    BROKER_DATA,
+};
+
+static const struct property broker_properties[] = {
+    [BROKER_NAME] = {"name", name_type, "a name that no linked broker has"},
+    [BROKER_CLUSTER] = {"cluster", cluster_type, "its place in a hierarchy, such as eu/zurich"},
+    [BROKER_TAGS] = {"tags", tags_type, "words with commas between, such as gpu,trusted"},
+    [BROKER_LISTEN] = {"listen", endpoint_type, "an endpoint on this machine's loopback"},
+    [BROKER_DATA] = {"data", path_type, "the folder of the archive"},
+    {0},
+};
+
+enum {
+    LISTEN_ENDPOINT,
+    LISTEN_AUTH,
+};
+
+static const struct property listen_properties[] = {
+    [LISTEN_ENDPOINT] = {"endpoint", endpoint_type, "tcp://HOST:PORT or ipc://PATH",
+                         .required = true},
+    [LISTEN_AUTH] = {"auth", text_type, "none, to admit anyone who can reach it",
+                     .choices = NAMES("none", "required")},
+    {0},
+};
+
+static const struct property link_properties[] = {
+    {"to", endpoint_type, "the endpoint of the other broker", .required = true},
+    {0},
+};
+
+enum {
+    RECORD_TOPIC,
+    RECORD_KEEP,
+    RECORD_MAX_SIZE,
+};
+
+static const struct property record_properties[] = {
+    [RECORD_TOPIC] = {"topic", pattern_type, "a pattern, such as sensors/#", .required = true},
+    [RECORD_KEEP] = {"keep", duration_type, "how long to keep events, such as 30d"},
+    [RECORD_MAX_SIZE] = {"max-size", size_type, "how much disk they may take, such as 2GB"},
+    {0},
+};
+
+static const struct descriptor broker_descriptor = {"broker", "The node's broker.",
+                                                    .properties = broker_properties},
+                               listen_descriptor = {"listen", "An endpoint to serve.",
+                                                    .properties = listen_properties},
+                               link_descriptor = {"link", "Another broker to link to.",
+                                                  .properties = link_properties},
+                               record_descriptor = {"record", "Topics to archive.",
+                                                    .properties = record_properties};
+
+static bool strings_hold(const struct strings *strings, const char *string)
+{
+    for (size_t i = 0; i < strings->count; i++) {
+        if (strcmp(strings->items[i], string) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_endpoint(struct checker *checker, struct strings *endpoints,
+                         const struct setting *endpoint)
+{
+    if (strings_hold(endpoints, endpoint->text))
+        mistake_at(&checker->mistakes, endpoint->place, "%s is given twice; remove one",
+                   endpoint->text);
+    else
+        endpoints->items[endpoints->count++] = endpoint->text;
+}
+
+static void add_listener(struct checker *checker, struct config *config,
+                         const struct setting *endpoint, bool says_auth)
+{
+    if (!endpoint->text)
+        return;
+    if (!says_auth && !endpoint_is_local(endpoint->text))
+        mistake_at(&checker->mistakes, endpoint->place,
+                   "other machines can reach %s, and this version cannot authenticate them; use "
+                   "127.0.0.1, or on a trusted network <listen endpoint=\"%s\" auth=\"none\"/>",
+                   endpoint->text, endpoint->text);
+    add_endpoint(checker, &config->listen, endpoint);
+}
+
+static void read_listen(struct checker *checker, struct config *config,
+                        const struct xml_element *element)
+{
+    const struct setting *settings = element_read(checker, &listen_descriptor, element, NULL);
+    const struct setting *auth = &settings[LISTEN_AUTH];
+    if (bytes_are(bytes_of(auth->text), "required"))
+        mistake_at(&checker->mistakes, auth->place,
+                   "auth=\"required\" is not supported by this version; listen on 127.0.0.1, or "
+                   "write auth=\"none\" on a trusted network");
+    add_listener(checker, config, &settings[LISTEN_ENDPOINT], auth->written);
+}
+
+static void read_link(struct checker *checker, struct config *config,
+                      const struct xml_element *element)
+{
+    const struct setting *to = element_read(checker, &link_descriptor, element, NULL);
+    if (!to->text)
+        return;
+    if (strings_hold(&config->listen, to->text))
+        mistake_at(&checker->mistakes, to->place,
+                   "this broker itself listens on %s; link to another, or change its listen",
+                   to->text);
+    else if (bytes_start_with(bytes_of(to->text), "tcp://*"))
+        mistake_at(&checker->mistakes, to->place, "* is for listening; name the other host");
+    add_endpoint(checker, &config->links, to);
+}
+
+static void read_record(struct checker *checker, struct config *config,
+                        const struct xml_element *element)
+{
+    const struct setting *settings = element_read(checker, &record_descriptor, element, NULL);
+    const struct setting *topic = &settings[RECORD_TOPIC];
+    if (!topic->text)
+        return;
+    for (size_t i = 0; i < config->record_count; i++) {
+        if (strcmp(config->records[i].pattern, topic->text) == 0) {
+            mistake_at(&checker->mistakes, topic->place, "%s is recorded twice; remove one",
+                       topic->text);
+            return;
+        }
+    }
+    config->records[config->record_count++] = (struct record_rule){
+        topic->text, settings[RECORD_KEEP].duration, settings[RECORD_MAX_SIZE].number};
+}
+
+static const char *default_name(struct pool *pool)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+    gethostname(name, sizeof name - 1);
+    return pool_string(pool, bytes_of(name[0] ? name : "localhost"));
+}
+
+static const char *default_data(struct pool *pool)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state && state[0] == '/')
+        return pool_printf(pool, "%s/runnel", state);
+    if (!home || home[0] != '/') {
+        const struct passwd *user = getpwuid(getuid());
+        home = user ? user->pw_dir : "";
+    }
+    return pool_printf(pool, "%s/.local/state/runnel", home);
+}
+
+static void read_broker(struct checker *checker, struct config *config,
+                        const struct xml_element *element)
+{
+    struct pool *pool = &checker->pool;
+    const struct setting *settings =
+        element_read(checker, &broker_descriptor, element, NAMES("listen", "link", "record"));
+    const char *name = settings[BROKER_NAME].text, *data = settings[BROKER_DATA].text;
+    config->name = name ? name : default_name(pool);
+    config->data = data ? data : default_data(pool);
+    config->cluster = settings[BROKER_CLUSTER].text ? settings[BROKER_CLUSTER].text : "";
+    if (settings[BROKER_TAGS].text)
+        config->tags = *(const struct strings *)settings[BROKER_TAGS].compiled;
+
+    size_t most = element->children.count + 1;
+    config->listen.items = pool_zeroed(pool, most * sizeof *config->listen.items);
+    config->links.items = pool_zeroed(pool, most * sizeof *config->links.items);
+    config->records = pool_zeroed(pool, most * sizeof *config->records);
+
+    config->has_listen = settings[BROKER_LISTEN].written;
+    add_listener(checker, config, &settings[BROKER_LISTEN], false);
+    list_each (child, &element->children, struct xml_element, sibling) {
+        config->has_listen |= xml_is(child, "listen");
+        if (xml_is(child, "listen"))
+            read_listen(checker, config, child);
+    }
+    if (!config->has_listen)
+        config->listen.items[config->listen.count++] = DEFAULT_ENDPOINT;
+
+    list_each (child, &element->children, struct xml_element, sibling) {
+        if (xml_is(child, "link"))
+            read_link(checker, config, child);
+        else if (xml_is(child, "record"))
+            read_record(checker, config, child);
+    }
+}
+
+static void read_root(struct checker *checker, struct config *config,
+                      const struct xml_element *root)
+{
+    refuse_other_children(checker, root, NAMES("broker", "mesh", "include"));
+    list_each (child, &root->children, struct xml_element, sibling) {
+        if (xml_is(child, "mesh"))
+            mesh_plan_read(checker, child, &config->meshes);
+        if (!xml_is(child, "broker"))
+            continue;
+        if (config->has_broker)
+            mistake_at(&checker->mistakes, child->place,
+                       "a node has one <broker>; give this one a config of its own");
+        read_broker(checker, config, child);
+        config->has_broker = true;
+    }
+    mesh_plans_refuse_loops(checker, &config->meshes);
+}
+
+rn_status config_load(const char *path, struct config **loaded, struct buffer *report)
+{
+    struct config *config = memory_zeroed(sizeof *config);
+    config->storage = memory_zeroed(sizeof *config->storage);
+    struct checker *checker = &config->storage->checker;
+
+    const struct xml_element *root = path ? document_read(checker, path) : NULL;
+    if (root)
+        read_root(checker, config, root);
+    if (!config->has_broker)
+        read_broker(checker, config, &(struct xml_element){.name = "broker"});
+
+    if (checker->mistakes.count) {
+        mistakes_report(&checker->mistakes, report);
+        config_destroy(&config);
+    }
+    *loaded = config;
+    return config ? RN_OK : RN_INVALID;
+}
+
+void config_destroy(struct config **config)
+{
+    if (!*config)
+        return;
+    pool_release(&(*config)->storage->checker.pool);
+    free((*config)->storage);
+    free(*config);
+    *config = NULL;
+}

@@ -1,0 +1,90 @@
+#include "filters/types.h"
+
+#include "channels/topic.h"
+#include "filters/expression.h"
+
+rn_status pattern_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    if (setting->text[0] == '@' || strncmp(setting->text, "runnel://", 9) == 0)
+        return FAIL(error, RN_INVALID,
+                    "this version does not support URIs or @MESH/CHANNEL; name a topic instead");
+    return pattern_check(bytes_of(setting->text), error);
+}
+
+static void destroy_expression(void *expression)
+{
+    expression_destroy(&(struct expression *){expression});
+}
+
+rn_status condition_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    struct expression *expression;
+    if (expression_compile(bytes_of(setting->text), &expression, error) != RN_OK)
+        return RN_INVALID;
+    pool_adopt(pool, expression, destroy_expression);
+    setting->compiled = expression;
+    return RN_OK;
+}
+
+static void destroy_selection(void *selection)
+{
+    selection_destroy(&(struct selection *){selection});
+}
+
+rn_status selection_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    struct selection *selection;
+    if (selection_compile(bytes_of(setting->text), &selection, error) != RN_OK)
+        return RN_INVALID;
+    pool_adopt(pool, selection, destroy_selection);
+    setting->compiled = selection;
+    return RN_OK;
+}
+
+static void destroy_template(void *template)
+{
+    template_destroy(&(struct template *){template});
+}
+
+rn_status template_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    struct template *template;
+    if (template_compile(bytes_of(setting->text), &template, error) != RN_OK)
+        return RN_INVALID;
+    pool_adopt(pool, template, destroy_template);
+    setting->compiled = template;
+    return RN_OK;
+}
+
+char *template_example(struct pool *pool, const char *template)
+{
+    char *example = pool_string(pool, bytes_of(template));
+    for (char *open = example, *close; (open = strstr(open, "{{")); open = close + 2) {
+        char quote = 0;
+        for (close = open; *close && (quote || strncmp(close, "}}", 2) != 0); close++) {
+            if (quote ? *close == quote : strchr("'\"`", *close) != NULL)
+                quote = (char)(quote ? 0 : *close);
+        }
+        if (!*close)
+            break;
+        memset(open, 'x', (size_t)(close + 2 - open)); /* Positions in it stay true. */
+    }
+    return example;
+}
+
+rn_status topic_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    if (template_type(setting, pool, error) != RN_OK)
+        return RN_INVALID;
+    struct setting example = {.text = template_example(pool, setting->text)};
+    if (example.text[0] == '$')
+        return FAIL(error, RN_INVALID, "topics that start with $ are the broker's; choose another");
+    if (topic_check(bytes_of(example.text), error) == RN_OK)
+        return pattern_type(&example, pool, error);
+
+    char *quoted = strstr(error->message, example.text);
+    if (quoted)
+        memcpy(quoted, setting->text, strlen(example.text));
+    return RN_INVALID;
+}

@@ -1,0 +1,38 @@
+/* What the sources of outside data have in common: the time of each item, a condition and a
+ * selection, applied in that order. */
+#pragma once
+
+#include "base/timestamp.h"
+#include "filters/types.h"
+#include "slets/slet.h"
+
+/* A source's table starts with INTAKE_PROPERTIES, and numbers its own from INTAKE_END. */
+enum {
+    TIME_FIELD,
+    TIME_ZONE,
+    DATE_ORDER,
+    WHERE,
+    SELECT,
+    INTAKE_END,
+};
+
+property_type zone_type;       /* A struct zone in `compiled`. */
+property_type date_order_type; /* An enum date_order in `number`. */
+
+#define INTAKE_PROPERTIES                                                                          \
+    [TIME_FIELD] = {"time-field", text_type, "the field that holds each item's time"},             \
+    [TIME_ZONE] = {"tz", zone_type, "the zone of times that have no offset"},                      \
+    [DATE_ORDER] = {"date-order", date_order_type, "dmy or mdy, for dates such as 01/02/2026"},    \
+    [WHERE] = {"where", condition_type, "a condition that items must meet"},                       \
+    [SELECT] = {"select", selection_type, "the list of what to keep of each item"}
+
+enum {
+    INTAKE_TURN_ITEMS = 512, /* A turn ends after this many, even if none of them was kept. */
+};
+
+/* The zone of `tz`, or else the default one, which is put in `*owned` for the caller to destroy. */
+rn_status intake_zone(const struct slet *slet, const struct zone **zone, struct zone **owned,
+                      struct error *error);
+
+/* Adds the item in the host's passage to `*items`, as `where` and `select` leave it. */
+void intake_add(struct slet *slet, struct items **items);

@@ -1,0 +1,158 @@
+/* The `subscribe` source: events from the node's broker. */
+#include "base/json/scan.h"
+#include "connectors/client/client.h"
+#include "slets/alpha/intake.h"
+
+#include <inttypes.h>
+
+struct state {
+    rn_client *client;
+    struct json_index index;
+    const struct zone *zone;
+    struct zone *owned_zone;
+    enum date_order date_order;
+};
+
+enum {
+    TOPIC = INTAKE_END,
+    RETAINED,
+};
+
+static const struct property properties[] = {
+    INTAKE_PROPERTIES,
+    [TOPIC] = {"topic", pattern_type, "a pattern, such as sensors/+/temp", .required = true},
+    [RETAINED] = {"retained", flag_type, "true, to start with the retained values",
+                  .fallback = "false"},
+    {0},
+};
+
+/* The broker applies `where` and `select`, unless a time has to be read before them. */
+static rn_status subscribe(struct slet *slet, rn_client *client, struct error *error)
+{
+    const struct setting *settings = slet->settings;
+    const char *options[7] = {"retained", settings[RETAINED].text}, **next = options + 2;
+    for (int i = WHERE; i <= SELECT && !settings[TIME_FIELD].text; i++) {
+        if (settings[i].text) {
+            *next++ = properties[i].name;
+            *next++ = settings[i].text;
+        }
+    }
+    rn_status status = rn_subscribe(client, settings[TOPIC].text, options, NULL);
+    return status == RN_OK ? RN_OK : FAIL(error, status, "%s", rn_error(client));
+}
+
+static rn_status open_source(struct slet *slet, struct error *error)
+{
+    struct state *state = slet->state;
+    state->date_order = (enum date_order)slet->settings[DATE_ORDER].number;
+    rn_status status = intake_zone(slet, &state->zone, &state->owned_zone, error);
+    if (status == RN_OK)
+        status = slet_connect(slet, &state->client, error);
+    return status == RN_OK ? subscribe(slet, state->client, error) : status;
+}
+
+static bool read_time(struct state *state, const char *field, struct event *item,
+                      struct error *error)
+{
+    const struct json_node *root = json_scan(&state->index, item->payload);
+    const struct json_node *node = root ? json_member(&state->index, root, bytes_of(field)) : NULL;
+    if (!node)
+        return FAIL(error, false, "it has no field \"%s\" to take its time from", field);
+
+    char unescaped[128];
+    struct bytes text = json_text(&state->index, node);
+    if (text.data[0] == '"' && text.size < sizeof unescaped) {
+        struct bytes inside = {text.data + 1, text.size - 2};
+        text = (struct bytes){unescaped, json_unescape(inside, unescaped)};
+    }
+    enum timestamp_reading reading =
+        timestamp_read(text, state->zone, &state->date_order, &item->time);
+    if (reading == TIMESTAMP_READ)
+        return true;
+    return FAIL(error, false, "its %s, \"%.*s\", %s", field, BYTES_ARGS(text),
+                reading == TIMESTAMP_AMBIGUOUS ? "could be two dates; set date-order to dmy or mdy"
+                                               : "is not a time; send RFC 3339 or epoch seconds");
+}
+
+static void take(struct slet *slet, const struct event *event, struct items **items)
+{
+    const char *field = slet->settings[TIME_FIELD].text;
+    slet_count_in(slet, 1);
+    if (!field) {
+        items_add(items, event);
+        return;
+    }
+    struct event item = *event;
+    struct error error;
+    if (read_time(slet->state, field, &item, &error)) {
+        passage_begin(slet->host->passage, &item);
+        intake_add(slet, items);
+    } else {
+        error_prefix(&error, "on %.*s, ", BYTES_ARGS(item.topic));
+        slet_reject(slet, 1, error.message);
+    }
+}
+
+static void report_gap(struct slet *slet, const rn_event *notice)
+{
+    uint64_t count;
+    rn_gap gap = rn_event_missed(notice, &count);
+    const char *reason = rn_error(((struct state *)slet->state)->client);
+    if (gap == RN_GAP_UNKNOWN)
+        slet_fail(slet, "gap: unknown (%s)", reason);
+    else
+        slet_fail(slet, "gap: %s%" PRIu64 " events (%s)", gap == RN_GAP_AT_MOST ? "up to " : "",
+                  count, reason);
+}
+
+static enum progress work(struct slet *slet)
+{
+    struct state *state = slet->state;
+    struct items *items = NULL;
+    rn_status status = RN_OK;
+    int taken = 0;
+
+    for (; taken < INTAKE_TURN_ITEMS && !items_are_full(items); taken++) {
+        const rn_event *event;
+        status = rn_next(state->client, 0, &event);
+        if (status == RN_OK)
+            take(slet, client_event(event), &items);
+        else if (status == RN_GAP)
+            report_gap(slet, event);
+        else
+            break;
+    }
+    slet_emit(slet, 0, &items);
+    if (status == RN_OK || status == RN_GAP || status == RN_TIMEOUT)
+        return taken ? SLET_BUSY : SLET_WAITING;
+    slet_fail(slet, "the subscription has ended: %s", rn_error(state->client));
+    return SLET_ENDED;
+}
+
+/* The broker's answer comes behind whatever it already had for us. */
+static void catch_up(struct slet *slet)
+{
+    struct state *state = slet->state;
+    struct buffer answer = {0};
+    if (client_manage(state->client, "status", NULL, &answer) != RN_OK)
+        slet_fail(slet, "cannot tell whether events are waiting: %s", rn_error(state->client));
+    buffer_release(&answer);
+}
+
+static void close_source(struct slet *slet)
+{
+    struct state *state = slet->state;
+    rn_client_destroy(&state->client);
+    json_index_release(&state->index);
+    zone_destroy(&state->owned_zone);
+}
+
+const struct slet_kind subscribe_source = {
+    .descriptor = {"subscribe", "Takes the events whose topics match a pattern.", properties,
+                   .outputs = NAMES("out")},
+    .state_size = sizeof(struct state),
+    .open = open_source,
+    .work = work,
+    .catch_up = catch_up,
+    .close = close_source,
+};

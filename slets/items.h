@@ -1,0 +1,24 @@
+/* Items as they move between slets: many at a time, decoded, and shared rather than copied, so
+ * that a hop which changes nothing costs the same for one item as for hundreds.
+ *
+ * Immutable once emitted. They never leave the meshes' thread. */
+#pragma once
+
+#include "base/pool.h"
+#include "channels/event.h"
+
+struct items {
+    struct event *events;
+    size_t count, capacity;
+    size_t references;
+    struct pool storage;
+};
+
+/* Appends a copy of the item. Makes `*items` if it is NULL. */
+void items_add(struct items **items, const struct event *item);
+
+/* Whether it is time to emit them. NULL is not full. */
+bool items_are_full(const struct items *items);
+
+struct items *items_share(struct items *items);
+void items_release(struct items **items);

@@ -1,0 +1,8 @@
+#include "slets/slet.h"
+
+extern const struct slet_kind file_source, subscribe_source, system_source;
+extern const struct slet_kind file_sink, publish_sink, stdout_sink;
+
+const struct slet_kind *const slet_kinds[] = {
+    &file_source, &subscribe_source, &system_source, &file_sink, &publish_sink, &stdout_sink, NULL,
+};

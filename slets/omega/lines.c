@@ -1,0 +1,133 @@
+#include "slets/omega/lines.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LONGEST_RETRY (32 * MILLISECOND)
+
+enum {
+    BACKLOG_SIZE = 128 * KIB
+};
+
+rn_status lines_begin(struct slet *slet, int descriptor, const char *name, struct error *error)
+{
+    struct stat status;
+    struct lines *lines = slet->state;
+    *lines = (struct lines){.descriptor = descriptor, .name = name};
+    if (fstat(descriptor, &status) != 0)
+        return FAIL(error, RN_FAILED, "cannot write %s: %s", name, strerror(errno));
+    lines->can_stall = !S_ISREG(status.st_mode);
+    return RN_OK;
+}
+
+void lines_receive(struct slet *slet, size_t port, struct items *items)
+{
+    (void)port;
+    struct lines *lines = slet->state;
+    for (size_t i = 0; i < items->count; i++) {
+        buffer_append(&lines->waiting, items->events[i].payload);
+        buffer_append_byte(&lines->waiting, '\n');
+        buffer_append(&lines->ends, (struct bytes){(char *)&lines->waiting.size, sizeof(size_t)});
+    }
+    slet_wake(slet);
+}
+
+/* The descriptor may be shared, as stdout often is with stderr, so it cannot be made non-blocking.
+ * But one that poll() finds writable takes PIPE_BUF bytes at once, and in one piece. */
+static size_t size_to_write(const struct lines *lines, struct bytes rest)
+{
+    if (!lines->can_stall)
+        return rest.size;
+    if (poll(&(struct pollfd){.fd = lines->descriptor, .events = POLLOUT}, 1, 0) <= 0)
+        return 0;
+    if (rest.size <= PIPE_BUF)
+        return rest.size;
+    const char *line_end = memrchr(rest.data, '\n', PIPE_BUF);
+    return line_end ? (size_t)(line_end + 1 - rest.data) : PIPE_BUF;
+}
+
+/* Returns how much it wrote, and sets `*failure` to an errno if it can write no more. */
+static size_t write_some(struct lines *lines, int *failure)
+{
+    struct reader rest = reader_of(buffer_bytes(&lines->waiting));
+    for (size_t size; rest.rest.size && (size = size_to_write(lines, rest.rest));) {
+        ssize_t written = lines->torn ? write(lines->descriptor, "\n", 1)
+                                      : write(lines->descriptor, rest.rest.data, size);
+        if (written <= 0) {
+            *failure = written < 0 && errno != EAGAIN && errno != EINTR ? errno : 0;
+            break;
+        }
+        if (!lines->torn)
+            read_fixed(&rest, (size_t)written);
+        lines->torn = false;
+    }
+    return lines->waiting.size - rest.rest.size;
+}
+
+/* Returns how many items that completes. */
+static size_t forget(struct lines *lines, size_t size)
+{
+    size_t *ends = (size_t *)lines->ends.data, count = lines->ends.size / sizeof *ends, done = 0;
+    if (size == 0)
+        return 0;
+    while (done < count && ends[done] <= size)
+        done++;
+    for (size_t i = done; i < count; i++)
+        ends[i - done] = ends[i] - size;
+    lines->ends.size -= done * sizeof *ends;
+    lines->waiting.size -= size;
+    memmove(lines->waiting.data, lines->waiting.data + size, lines->waiting.size);
+    return done;
+}
+
+static void wait_for_room(struct slet *slet, bool progressed)
+{
+    struct lines *lines = slet->state;
+    lines->retry = progressed || !lines->retry ? MILLISECOND : 2 * lines->retry;
+    lines->retry = lines->retry < LONGEST_RETRY ? lines->retry : LONGEST_RETRY;
+    slet_set_load(slet, lines->waiting.size < BACKLOG_SIZE ? LOAD_PENDING : LOAD_BACKLOGGED);
+    if (progressed)
+        slet_wake(slet);
+    else
+        slet_wake_after(slet, lines->retry);
+}
+
+enum progress lines_work(struct slet *slet)
+{
+    struct lines *lines = slet->state;
+    const struct slet **holder = &slet->host->stdout_holder;
+    bool has_turn = lines->descriptor != STDOUT_FILENO || !*holder || *holder == slet;
+
+    int failure = 0;
+    size_t written = has_turn ? write_some(lines, &failure) : 0;
+    bool mid_line = written && lines->waiting.data[written - 1] != '\n';
+    if (lines->descriptor == STDOUT_FILENO && (written || failure))
+        *holder = mid_line && !failure ? slet : NULL;
+    slet_count_out(slet, forget(lines, written));
+
+    if (failure) {
+        lines->torn |= mid_line;
+        slet_fail(slet, "lost %zu items: cannot write %s: %s", forget(lines, lines->waiting.size),
+                  lines->name, strerror(failure));
+    }
+    if (lines->waiting.size)
+        wait_for_room(slet, written > 0);
+    else
+        slet_set_load(slet, LOAD_NONE);
+    return SLET_WAITING;
+}
+
+void lines_end(struct slet *slet)
+{
+    struct lines *lines = slet->state;
+    if (lines->waiting.size)
+        slet_fail(slet, "lost %zu items: %s was not being read when the node stopped",
+                  forget(lines, lines->waiting.size), lines->name);
+    buffer_release(&lines->waiting);
+    buffer_release(&lines->ends);
+}

@@ -1,0 +1,22 @@
+/* A sink that writes each payload as a line to a descriptor, and never waits for it. The kinds that
+ * use it have `struct lines` as their state, and differ only in how they open it. */
+#pragma once
+
+#include "slets/slet.h"
+
+struct lines {
+    int descriptor;
+    const char *name;
+    bool can_stall; /* A pipe, socket or terminal. */
+    bool torn;      /* What it holds ends halfway through a line that will not be finished. */
+    struct buffer waiting;
+    struct buffer ends; /* A size_t for each item that is waiting: where it ends. */
+    int64_t retry;
+};
+
+rn_status lines_begin(struct slet *slet, int descriptor, const char *name, struct error *error);
+void lines_receive(struct slet *slet, size_t port, struct items *items);
+enum progress lines_work(struct slet *slet);
+
+/* Leaves the descriptor open. */
+void lines_end(struct slet *slet);

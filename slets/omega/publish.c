@@ -1,0 +1,130 @@
+/* The `publish` sink: items become events at the node's broker. */
+#include "base/clock.h"
+#include "connectors/client/client.h"
+#include "filters/types.h"
+#include "slets/slet.h"
+
+#include <inttypes.h>
+
+#define LULL (1 * MILLISECOND) /* After this long without items, we ask for confirmation. */
+#define RETRY (20 * MILLISECOND)
+
+struct state {
+    rn_client *client;
+    uint64_t posted, confirmed, refused;
+    int64_t ask_at; /* The earliest that it may ask for confirmation. */
+};
+
+enum {
+    TOPIC,
+    PAYLOAD,
+    RETAIN,
+};
+
+static const struct property properties[] = {
+    [TOPIC] = {"topic", topic_type, "a topic or a template, such as rooms/{{room}}",
+               .required = true},
+    [PAYLOAD] = {"payload", template_type, "a template to publish in place of the payload"},
+    [RETAIN] = {"retain", flag_type, "true, to keep each as its topic's last value",
+                .fallback = "false"},
+    {0},
+};
+
+static rn_status open_sink(struct slet *slet, struct error *error)
+{
+    struct state *state = slet->state;
+    rn_status status = slet_connect(slet, &state->client, error);
+
+    /* From here on, rn_flush() asks and looks, but does not wait. The broker may be holding us back
+     * for a subscriber that runs on this very thread. */
+    rn_set_patience(state->client, 0);
+    client_interrupt(state->client);
+    return status;
+}
+
+/* Both templates see the item as it came. */
+static bool prepare(const struct setting *settings, struct passage *passage)
+{
+    struct bytes old_topic = passage->item.topic;
+    if (passage_render_topic(passage, &settings[TOPIC]) == VERDICT_REJECT)
+        return false;
+    struct bytes new_topic = passage->item.topic;
+    passage->item.topic = old_topic;
+    if (settings[PAYLOAD].text &&
+        passage_render_payload(passage, &settings[PAYLOAD]) == VERDICT_REJECT)
+        return false;
+    passage->item.topic = new_topic;
+    passage->item.flags = settings[RETAIN].flag ? EVENT_RETAIN : 0;
+    passage_strip(passage, 1 << ATTRIBUTE_REPLY_TOPIC | 1 << ATTRIBUTE_CORRELATION);
+    return true;
+}
+
+static void receive(struct slet *slet, size_t port, struct items *items)
+{
+    (void)port;
+    struct state *state = slet->state;
+    struct passage *passage = slet->host->passage;
+    for (size_t i = 0; i < items->count; i++) {
+        passage_begin(passage, &items->events[i]);
+        if (!prepare(slet->settings, passage))
+            slet_reject(slet, 1, passage->reason.message);
+        else if (client_post(state->client, &passage->item) != RN_OK)
+            slet_reject(slet, 1, rn_error(state->client));
+        else
+            state->posted++;
+    }
+    state->ask_at = clock_steady() + LULL;
+    slet_wake(slet);
+}
+
+static uint64_t count_unconfirmed(struct slet *slet, bool asks)
+{
+    struct state *state = slet->state;
+    bool settled_with_refusal = asks && rn_flush(state->client) == RN_REFUSED;
+    uint64_t confirmed = rn_confirmed(state->client);
+    uint64_t refused = settled_with_refusal ? state->posted - confirmed - state->refused
+                                            : client_take_refusal(state->client);
+    if (refused)
+        slet_reject(slet, refused, rn_error(state->client));
+    slet_count_out(slet, confirmed - state->confirmed);
+    state->confirmed = confirmed;
+    state->refused += refused;
+    return state->posted - state->confirmed - state->refused;
+}
+
+static enum progress work(struct slet *slet)
+{
+    struct state *state = slet->state;
+    const rn_event *none;
+    rn_next(state->client, 0, &none); /* Sends what was posted, and takes acknowledgements. */
+    bool backlogged = client_is_backlogged(state->client);
+    int64_t now = clock_steady();
+    bool asks = !backlogged && now >= state->ask_at;
+    if (asks)
+        state->ask_at = now + RETRY;
+
+    uint64_t unconfirmed = count_unconfirmed(slet, asks);
+    slet_set_load(slet, backlogged ? LOAD_BACKLOGGED : unconfirmed ? LOAD_PENDING : LOAD_NONE);
+    if (unconfirmed)
+        slet_wake_after(slet, backlogged ? RETRY : state->ask_at - now);
+    return SLET_WAITING;
+}
+
+static void close_sink(struct slet *slet)
+{
+    struct state *state = slet->state;
+    uint64_t unconfirmed = state->posted ? count_unconfirmed(slet, false) : 0;
+    if (unconfirmed)
+        slet_fail(slet, "stopped before the broker had confirmed %" PRIu64 " items", unconfirmed);
+    rn_client_destroy(&state->client);
+}
+
+const struct slet_kind publish_sink = {
+    .descriptor = {"publish", "Publishes each item at the node's broker.", properties,
+                   .inputs = NAMES("in")},
+    .state_size = sizeof(struct state),
+    .open = open_sink,
+    .receive = receive,
+    .work = work,
+    .close = close_sink,
+};

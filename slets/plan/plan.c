@@ -1,0 +1,342 @@
+#include "slets/plan/plan.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "filters/types.h"
+
+enum {
+    NAME,
+    KIND,
+    IN,
+    OUT,
+};
+
+static const struct descriptor mesh_descriptor = {
+    .name = "mesh",
+    .help = "Slets, and the channels between them.",
+    .properties =
+        (const struct property[]){
+            [NAME] = {"name", name_type, "a name, such as climate", .required = true},
+            {0},
+        },
+};
+
+static const struct descriptor channel_descriptor = {
+    .name = "channel",
+    .help = "Carries items from the slets that write it to each slet that reads it.",
+    .properties =
+        (const struct property[]){
+            [NAME] = {"name", name_type, "the name that in and out use", .required = true},
+            {"topic", topic_type, "a topic to which its items are published too"},
+            {0},
+        },
+};
+
+/* What every slet takes, beside the properties of its kind. */
+static const struct property slet_properties[] = {
+    [NAME] = {"name", name_type, "a name for logs and status"},
+    [KIND] = {"kind", text_type, "what it does"},
+    [IN] = {"in", text_type, "the channels to read"},
+    [OUT] = {"out", text_type, "the channels to write"},
+    {0},
+};
+
+struct planner {
+    struct checker *checker;
+    struct mesh_plan *mesh;
+    struct map channels, slets; /* By name. */
+    bool lost_a_writer;         /* To a mistake, so a channel that seems unfed may not be. */
+};
+
+#define MISTAKE(planner, ...) mistake_at(&(planner)->checker->mistakes, __VA_ARGS__)
+
+/* Kinds */
+
+static const char *role_of(const struct descriptor *descriptor)
+{
+    return !descriptor->inputs ? "alpha" : descriptor->outputs ? "pi" : "omega";
+}
+
+struct kind_search {
+    const char *role;
+    const char *other_role; /* One that has a kind of this name. */
+    struct alternatives alternatives;
+};
+
+static bool is_sought(struct kind_search *search, const struct descriptor *descriptor)
+{
+    bool has_name = strcmp(descriptor->name, search->alternatives.typed) == 0;
+    if (strcmp(role_of(descriptor), search->role) == 0) {
+        alternatives_offer(&search->alternatives, descriptor->name);
+        return has_name;
+    }
+    if (has_name)
+        search->other_role = role_of(descriptor);
+    return false;
+}
+
+static bool find_kind(struct kind_search *search, struct slet_plan *slet)
+{
+    for (const struct slet_kind *const *kind = slet_kinds; *kind; kind++) {
+        if (is_sought(search, &(*kind)->descriptor)) {
+            slet->kind = *kind;
+            slet->descriptor = &(*kind)->descriptor;
+            return true;
+        }
+    }
+    for (const struct filter_kind *const *filter = filter_kinds; *filter; filter++) {
+        if (is_sought(search, &(*filter)->descriptor)) {
+            slet->kind = &filter_slet;
+            slet->filter = *filter;
+            slet->descriptor = &(*filter)->descriptor;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void read_kind(struct planner *planner, struct slet_plan *slet, const char *role,
+                      const struct setting *kind)
+{
+    struct kind_search search = {role, .alternatives.typed = kind->text ? kind->text : ""};
+    if (find_kind(&search, slet) || (kind->written && !kind->text))
+        return;
+    if (!kind->written)
+        MISTAKE(planner, kind->place, "<%s> lacks the attribute kind; %s", role,
+                alternatives_advice(&search.alternatives));
+    else if (search.other_role)
+        MISTAKE(planner, kind->place, "<%s> has no kind \"%s\"; write <%s kind=\"%s\">", role,
+                kind->text, search.other_role, kind->text);
+    else
+        MISTAKE(planner, kind->place, "<%s> has no kind \"%.80s\"; %s", role, kind->text,
+                alternatives_advice(&search.alternatives));
+}
+
+/* Channels */
+
+static struct channel_plan *channel_named(struct planner *planner, const char *name,
+                                          struct place place)
+{
+    struct channel_plan *channel = map_get(&planner->channels, bytes_of(name));
+    if (!channel) {
+        channel = POOL_NEW(&planner->checker->pool, struct channel_plan);
+        *channel = (struct channel_plan){.name = name, .place = place};
+        map_put(&planner->channels, bytes_of(name), channel);
+        list_append(&planner->mesh->channels, &channel->of_mesh);
+    }
+    return channel;
+}
+
+static void bind_port(struct planner *planner, struct binding wanted, bool is_output)
+{
+    struct list *of_channel = is_output ? &wanted.channel->writers : &wanted.channel->readers;
+    const struct binding *last = LIST_ITEM(of_channel->last, struct binding, of_channel);
+    if (last && last->slet == wanted.slet && last->port == wanted.port) {
+        MISTAKE(planner, wanted.place, "channel \"%s\" is named twice here; remove one",
+                wanted.channel->name);
+        return;
+    }
+    struct binding *binding = POOL_NEW(&planner->checker->pool, struct binding);
+    *binding = wanted;
+    list_append(of_channel, &binding->of_channel);
+    list_append(is_output ? &binding->slet->outputs : &binding->slet->inputs, &binding->of_slet);
+}
+
+static size_t find_port(struct planner *planner, const char *const *ports, const char *name,
+                        struct place place)
+{
+    struct alternatives alternatives = {.typed = name};
+    for (size_t port = 0; ports[port]; port++) {
+        if (strcmp(ports[port], name) == 0)
+            return port;
+        alternatives_offer(&alternatives, ports[port]);
+    }
+    MISTAKE(planner, place, "this kind has no port \"%.80s\"; %s", name,
+            alternatives_advice(&alternatives));
+    return 0;
+}
+
+/* Each word is CHANNEL or PORT:CHANNEL. `ports` is NULL if the kind is unknown. */
+static void bind_words(struct planner *planner, struct slet_plan *slet, const char *const *ports,
+                       const struct setting *words, bool is_output)
+{
+    struct pool *pool = &planner->checker->pool;
+    const char *rest = words->text;
+    for (struct bytes word; (word = take_word(&rest)).size;) {
+        char *port = pool_string(pool, word), *colon = strchr(port, ':');
+        struct setting name = {.text = colon ? colon + 1 : port};
+        struct binding binding = {.slet = slet, .place = words->place};
+        struct error error;
+        if (name_type(&name, pool, &error) != RN_OK) {
+            MISTAKE(planner, words->place, "channel %s", error.message);
+            planner->lost_a_writer |= is_output;
+            continue;
+        }
+        if (colon && ports) {
+            *colon = '\0';
+            binding.port = find_port(planner, ports, port, words->place);
+        }
+        binding.channel = channel_named(planner, name.text, words->place);
+        bind_port(planner, binding, is_output);
+    }
+}
+
+static void read_side(struct planner *planner, struct slet_plan *slet, const struct setting *common,
+                      int side)
+{
+    const struct descriptor *kind = slet->descriptor;
+    const char *const *ports = !kind ? NULL : side == OUT ? kind->outputs : kind->inputs;
+    const struct property *property = &slet_properties[side];
+    const struct setting *words = &common[side];
+    const char *rest = words->text;
+    bool is_blank = !words->written || (rest && take_word(&rest).size == 0);
+
+    if (kind && !ports && words->written)
+        MISTAKE(planner, words->place, "an <%s> has no %s; remove it, or use a <pi>", role_of(kind),
+                property->name);
+    else if (ports && is_blank)
+        MISTAKE(planner, slet->place, "<%s kind=\"%s\"> lacks the attribute %s; give it %s",
+                role_of(kind), kind->name, property->name, property->help);
+    else if (words->text)
+        bind_words(planner, slet, ports, words, side == OUT);
+    planner->lost_a_writer |= side == OUT && ports && !slet->outputs.count;
+}
+
+static void refuse_unfed_channel(struct planner *planner, const struct channel_plan *channel)
+{
+    struct suggestion suggestion = {.typed = bytes_of(channel->name)};
+    list_each (other, &planner->mesh->channels, struct channel_plan, of_mesh) {
+        if (other->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
+            suggestion_offer(&suggestion, other->name);
+    }
+    if (suggestion.best)
+        MISTAKE(planner, channel->place, "nobody feeds channel \"%s\"; did you mean \"%s\"?",
+                channel->name, suggestion.best);
+    else if (!planner->lost_a_writer)
+        MISTAKE(planner, channel->place,
+                "nobody feeds channel \"%s\"; name it in the out of a slet in mesh \"%s\"",
+                channel->name, planner->mesh->name);
+}
+
+/* Slets */
+
+static struct slet_plan *add_slet(struct planner *planner, struct place place)
+{
+    struct slet_plan *slet = POOL_NEW(&planner->checker->pool, struct slet_plan);
+    *slet = (struct slet_plan){.place = place, .index = planner->mesh->slets.count};
+    list_append(&planner->mesh->slets, &slet->of_mesh);
+    return slet;
+}
+
+static void name_slet(struct planner *planner, struct slet_plan *slet, const struct setting *name)
+{
+    const struct slet_plan *first = map_get(&planner->slets, bytes_of(name->text));
+    slet->name = name->text;
+    if (first)
+        MISTAKE(planner, name->place, "there is already a slet \"%s\", at %s:%u; rename one",
+                name->text, first->place.file, first->place.line);
+    else
+        map_put(&planner->slets, bytes_of(slet->name), slet);
+}
+
+static void read_slet(struct planner *planner, const struct xml_element *element)
+{
+    struct checker *checker = planner->checker;
+    const struct descriptor shared = {.name = element->name, .properties = slet_properties};
+    const struct setting *common = settings_read(checker, &shared, element);
+    struct slet_plan *slet = add_slet(planner, element->place);
+    if (common[NAME].text)
+        name_slet(planner, slet, &common[NAME]);
+
+    read_kind(planner, slet, element->name, &common[KIND]);
+    if (slet->descriptor) {
+        refuse_other_attributes(checker, slet->descriptor, &shared, element);
+        refuse_other_children(checker, element, NULL);
+        slet->settings = settings_read(checker, slet->descriptor, element);
+    }
+    read_side(planner, slet, common, IN);
+    read_side(planner, slet, common, OUT);
+}
+
+/* A channel's topic is short for a `publish` sink that reads the channel. */
+static void add_publisher(struct planner *planner, struct channel_plan *channel,
+                          struct xml_attribute topic)
+{
+    struct slet_plan *slet = add_slet(planner, channel->place);
+    struct xml_element sink = {"omega", channel->place, &topic, .attribute_count = 1};
+    read_kind(planner, slet, sink.name, &(struct setting){.text = "publish"});
+    slet->settings = settings_read(planner->checker, slet->descriptor, &sink);
+    slet->name = pool_printf(&planner->checker->pool, "%s:topic", channel->name);
+    bind_port(planner, (struct binding){slet, .channel = channel, .place = topic.place}, false);
+}
+
+static void read_channel(struct planner *planner, const struct xml_element *element)
+{
+    const struct setting *name = element_read(planner->checker, &channel_descriptor, element, NULL);
+    const struct setting *topic = name + 1;
+    if (!name->text)
+        return;
+    struct channel_plan *channel = channel_named(planner, name->text, element->place);
+    if (channel->declared) {
+        MISTAKE(planner, element->place, "there is already a channel \"%s\", at %s:%u; remove one",
+                name->text, channel->place.file, channel->place.line);
+        return;
+    }
+    channel->declared = true;
+    channel->place = element->place;
+    if (topic->text)
+        add_publisher(planner, channel, *xml_attribute(element, "topic"));
+}
+
+/* Slets and channels share their names, as both are written @MESH/NAME. */
+static void finish_name(struct planner *planner, struct slet_plan *slet)
+{
+    if (slet->name && map_get(&planner->channels, bytes_of(slet->name)))
+        MISTAKE(planner, slet->place, "\"%s\" names both a slet and a channel; rename one",
+                slet->name);
+    if (!slet->name) /* No name that a user writes has a colon. */
+        slet->name = pool_printf(&planner->checker->pool, "%s:%zu",
+                                 slet->descriptor ? slet->descriptor->name : "", slet->index + 1);
+}
+
+static void read_parts(struct planner *planner, const struct xml_element *element)
+{
+    list_each (child, &element->children, struct xml_element, sibling) {
+        if (xml_is(child, "channel"))
+            read_channel(planner, child);
+        else if (xml_is(child, "alpha") || xml_is(child, "pi") || xml_is(child, "omega"))
+            read_slet(planner, child);
+        else
+            planner->lost_a_writer |= xml_attribute(child, "out") != NULL;
+    }
+    if (planner->mesh->slets.count > MESH_MAX_SLETS)
+        MISTAKE(planner, element->place, "this mesh has %zu slets, and the limit is %d; split it",
+                planner->mesh->slets.count, MESH_MAX_SLETS);
+    list_each (slet, &planner->mesh->slets, struct slet_plan, of_mesh)
+        finish_name(planner, slet);
+    list_each (channel, &planner->mesh->channels, struct channel_plan, of_mesh) {
+        if (!channel->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
+            refuse_unfed_channel(planner, channel);
+    }
+}
+
+void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans)
+{
+    const struct setting *name =
+        element_read(checker, &mesh_descriptor, element, NAMES("alpha", "pi", "omega", "channel"));
+    struct mesh_plan *mesh = POOL_NEW(&checker->pool, struct mesh_plan);
+    *mesh = (struct mesh_plan){.name = name->text ? name->text : "", .place = element->place};
+    struct planner planner = {.checker = checker, .mesh = mesh};
+
+    list_each (other, plans, struct mesh_plan, of_node) {
+        if (name->text && strcmp(other->name, name->text) == 0) {
+            MISTAKE(&planner, name->place, "there is already a mesh \"%s\", at %s:%u; rename one",
+                    name->text, other->place.file, other->place.line);
+            break;
+        }
+    }
+    list_append(plans, &mesh->of_node);
+    read_parts(&planner, element);
+    map_release(&planner.channels);
+    map_release(&planner.slets);
+}

@@ -1,0 +1,53 @@
+/* The plan of a mesh: its slets and channels as a config gives them, checked and ready to run.
+ *
+ * It lies in the checker's pool, and is immutable once read. It is fit to run only if the checker
+ * found no mistake. */
+#pragma once
+
+#include "slets/slet.h"
+
+enum {
+    MESH_MAX_SLETS = 10000
+};
+
+/* Joins one port of a slet to one channel. */
+struct binding {
+    struct slet_plan *slet;
+    size_t port;
+    struct channel_plan *channel;
+    struct place place;
+    struct list_node of_slet, of_channel;
+};
+
+struct channel_plan {
+    const char *name;
+    struct place place; /* Where it is declared, or else first named. */
+    bool declared;
+    struct list writers, readers; /* Of bindings. */
+    struct list_node of_mesh;
+};
+
+struct slet_plan {
+    const char *name;
+    struct place place;
+    size_t index; /* Among the slets of its mesh, in the order of the file. */
+    const struct slet_kind *kind;
+    const struct filter_kind *filter;
+    const struct descriptor *descriptor; /* The filter's if it is one; NULL for an unknown kind. */
+    const struct setting *settings;
+    struct list inputs, outputs; /* Of bindings. */
+    struct list_node of_mesh;
+};
+
+struct mesh_plan {
+    const char *name;
+    struct place place;
+    struct list slets, channels;
+    struct list_node of_node;
+};
+
+/* Reads a <mesh>, and appends its plan to the list. */
+void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans);
+
+/* Reports the loops that items could never leave: by channels, by topics or by files. */
+void mesh_plans_refuse_loops(struct checker *checker, const struct list *plans);

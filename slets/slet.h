@@ -1,0 +1,87 @@
+/* What a kind of slet implements, and what it may ask of the runtime. A new kind is one file, and
+ * one row of the table in kinds.c.
+ *
+ * All slets of a node take turns on one thread, so none may wait. The runtime calls a slet; a slet
+ * never calls another. What it emits is queued, and delivered once it has returned. */
+#pragma once
+
+#include "filters/filter.h"
+#include "slets/items.h"
+
+/* What all the slets of a node have in common. */
+struct slet_host {
+    bool once;                        /* A source that would poll for ever takes one reading. */
+    struct passage *passage;          /* For any slet, until it returns. */
+    const struct slet *stdout_holder; /* The one that is halfway through a line, if any. */
+};
+
+struct slet {
+    const struct setting *settings;   /* In the order of its kind's properties. */
+    const struct filter_kind *filter; /* If its kind is a filter's. */
+    struct slet_host *host;
+    void *state; /* The kind's own; zeroed at first. */
+};
+
+enum progress {
+    SLET_WAITING, /* Found nothing more to do. */
+    SLET_BUSY,    /* Did something, and wants another turn. */
+    SLET_ENDED,   /* Will never emit again. */
+};
+
+/* The descriptor's ports make it a source (outputs only), a sink (inputs only) or a processor. Any
+ * function may be NULL if the kind has no use for it. */
+struct slet_kind {
+    struct descriptor descriptor;
+    size_t state_size;
+
+    /* Before anything flows; the one call that may wait. close() follows even if it fails. */
+    rn_status (*open)(struct slet *slet, struct error *error);
+    void (*close)(struct slet *slet);
+
+    /* Borrows the items; items_share() keeps them. */
+    void (*receive)(struct slet *slet, size_t port, struct items *items);
+
+    /* A bounded piece of work, after a wake. A source gets its first turn unasked, and none while a
+     * slet that it feeds is backlogged. */
+    enum progress (*work)(struct slet *slet);
+
+    /* Marks a source that never ends, and that other slets can feed by way of the broker. Makes
+     * sure that, if anything is waiting for it, its next turn finds some. */
+    void (*catch_up)(struct slet *slet);
+};
+
+/* Ends with NULL. */
+extern const struct slet_kind *const slet_kinds[];
+
+/* Runs any kind of filter as a processor. */
+extern const struct slet_kind filter_slet;
+
+/* Takes the items over, if there are any, for every channel on that output port. */
+void slet_emit(struct slet *slet, size_t port, struct items **items);
+
+/* Each asks for a turn of work(): soon, after a while, or whenever the descriptor is readable. A
+ * slet has one timer, and can watch one descriptor, which must stay open until close(). */
+void slet_wake(struct slet *slet);
+void slet_wake_after(struct slet *slet, int64_t delay);
+rn_status slet_watch(struct slet *slet, int descriptor, struct error *error);
+
+/* How a slet stands with the items that it has received. */
+enum load {
+    LOAD_NONE,       /* All are written, confirmed or counted as lost. */
+    LOAD_PENDING,    /* A drain must wait. */
+    LOAD_BACKLOGGED, /* The sources that feed it must wait too. */
+};
+
+void slet_set_load(struct slet *slet, enum load load);
+
+/* For status: items that came from outside the mesh, or that have safely left it. */
+void slet_count_in(struct slet *slet, uint64_t count);
+void slet_count_out(struct slet *slet, uint64_t count);
+
+/* Each is counted, and logged at a bounded rate. */
+void slet_reject(struct slet *slet, uint64_t count, const char *reason);
+__attribute__((format(printf, 2, 3))) void slet_fail(struct slet *slet, const char *format, ...);
+
+/* A new client of the node's broker. Each slet has its own, so that one which is held back holds
+ * back no other. The caller destroys `*client`, even after a failure. */
+rn_status slet_connect(struct slet *slet, rn_client **client, struct error *error);
