@@ -43,6 +43,47 @@ struct archive_entry {
 rn_status archive_append(struct archive *archive, const struct archive_entry *entries, size_t count,
                          int64_t now, struct error *error);
 
+/* Expires what the rules no longer keep, and gives its space back. Call it about once a second, and
+ * again soon while it sets `*more`: each call does a bounded part. It works on a full disk. */
+rn_status archive_maintain(struct archive *archive, int64_t now, bool *more, struct error *error);
+
+struct archive_totals {
+    uint64_t events;    /* Kept now. */
+    uint64_t first_seq; /* Of the oldest kept, or 0 if none is. */
+    uint64_t last_seq;  /* The last ever given out. */
+    uint64_t bytes;     /* As counted against `max_size`. */
+};
+
+/* Does not touch the disk. */
+struct archive_totals archive_totals(const struct archive *archive);
+
+/* Retained values. archive_append() keeps those of recorded topics, and they outlive retention. */
+
+/* Makes each event its topic's value, or clears that if the payload is empty, in one synced
+ * transaction. For topics that no rule records. */
+rn_status archive_save_retained(struct archive *archive, const struct batch *batch,
+                                struct error *error);
+
+/* In order of seq, which is 0 for those of archive_save_retained(). */
+rn_status archive_each_retained(struct archive *archive,
+                                void (*visit)(void *context, const struct event *event),
+                                void *context, struct error *error);
+
+/* Named cursors */
+
+struct archive_cursor {
+    struct bytes name, pattern;
+    uint64_t seq;
+};
+
+/* Adds or replaces them by name, in one synced transaction. */
+rn_status archive_save_cursors(struct archive *archive, const struct archive_cursor *cursors,
+                               size_t count, struct error *error);
+rn_status archive_delete_cursor(struct archive *archive, struct bytes name, struct error *error);
+rn_status archive_each_cursor(struct archive *archive,
+                              void (*visit)(void *context, const struct archive_cursor *cursor),
+                              void *context, struct error *error);
+
 /* Reading */
 
 struct archive_reader;
@@ -51,10 +92,16 @@ rn_status archive_reader_open(const char *folder, struct archive_reader **reader
                               struct error *error);
 void archive_reader_close(struct archive_reader **reader);
 
+/* A `from_seq` of 0 means the oldest kept: what expired before the first page is then no gap. */
 struct archive_query {
     struct bytes pattern;
     uint64_t from_seq, to_seq; /* Both inclusive. archive_read() moves `from_seq` on. */
     int64_t since, until;      /* Event time: inclusive and exclusive. */
+
+    /* Zero at first. Keep it from page to page, or a gap may be reported again. */
+    struct {
+        uint64_t expired, damaged_seq;
+    } reported;
 };
 
 struct archive_visitor {
@@ -63,7 +110,8 @@ struct archive_visitor {
     /* The event, with its seq, lasts until this returns. False ends the page after it. */
     bool (*event)(void *context, const struct event *event);
 
-    /* Stands where up to `count` events of the query are expired or damaged. */
+    /* Stands where up to `count` events of the query are expired or damaged: before any event
+     * that came after the first of them. */
     void (*gap)(void *context, uint64_t count, const char *reason);
 };
 

@@ -1,0 +1,251 @@
+/* Appending. A stream's share of a large group becomes blocks at once. A small share becomes one
+ * plain row of the tail, which touches a single page, and the tail becomes a block when there is
+ * enough of it. */
+#include "channels/archive/writer.h"
+#include "channels/topic.h"
+
+enum {
+    BLOCK_MIN_SIZE = 4 * KIB,
+    BLOCKS_PER_QUOTA = 8, /* Retention takes whole blocks, so they are kept small beside it. */
+    BLOCKS_PER_KEEP = 16,
+    EXPIRIES_PER_SEAL = 256,
+};
+
+struct append {
+    struct archive *archive;
+    int64_t now;
+    bool may_expire;
+    struct map retained; /* The group's last for each topic, as a `struct event`. */
+};
+
+static uint64_t block_size_of(const struct stream *stream)
+{
+    uint64_t share = stream->rule->max_size / BLOCKS_PER_QUOTA;
+    if (!stream->rule->max_size || share > BATCH_FULL_SIZE)
+        return BATCH_FULL_SIZE;
+    return share < BLOCK_MIN_SIZE ? BLOCK_MIN_SIZE : share;
+}
+
+bool stream_tail_is_old(const struct stream *stream, int64_t now)
+{
+    return stream->tail.events && stream->rule && stream->rule->keep &&
+           stream->tail.oldest <= now - stream->rule->keep / BLOCKS_PER_KEEP;
+}
+
+static uint64_t last_seq_of(const struct stream *stream)
+{
+    return stream->tail.events ? stream->tail.last_seq : stream->sealed_seq;
+}
+
+/* Empties the writer, but for its memory, into a piece. Returns the events; both last until either
+ * the writer or the codec is next used. */
+static struct bytes pack(struct codec *codec, struct batch_writer *writer, bool compress,
+                         struct piece *piece)
+{
+    piece->events = writer->count;
+    piece->last_seq = writer->positions.run_seq + writer->positions.run_count - 1;
+    struct buffer positions = positions_finish(&writer->positions);
+    struct reader first_run = reader_of(buffer_bytes(&positions));
+    read_varint(&first_run);
+    piece->first_seq = read_varint(&first_run);
+
+    struct bytes events = buffer_bytes(&writer->events);
+    codec_pack(codec, events, buffer_bytes(&positions), compress, piece);
+    buffer_release(&positions);
+    writer->events.size = writer->count = 0;
+    return events;
+}
+
+static void add_tail_row(struct archive *archive, struct stream *stream, int64_t now)
+{
+    struct piece piece = {.stream = stream->id, .after_seq = last_seq_of(stream), .recorded = now};
+    pack(&archive->codec, &stream->fresh, false, &piece);
+    piece_insert(&archive->store, "INSERT INTO tail VALUES (" PIECE_VALUES ")", &piece, 0);
+    stream_note_tail(stream, &piece);
+}
+
+/* Sealing */
+
+/* A block in the making. */
+struct draft {
+    struct archive *archive;
+    struct stream *stream;
+    struct batch_writer events;
+    struct piece block;
+};
+
+static void add_block(struct draft *draft, struct batch_writer *writer)
+{
+    if (!writer->count)
+        return;
+    struct bytes events = pack(&draft->archive->codec, writer, true, &draft->block);
+    stream_add_block(&draft->archive->store, draft->stream, &draft->block, events);
+}
+
+/* Encodes the events anew, since each row of the tail states everything afresh. A damaged row is
+ * left out, and the block ends there so that the hole shows between blocks. */
+static void gather(struct draft *draft, const struct piece *piece, const struct buffer *plain)
+{
+    if (piece->after_seq != draft->block.last_seq)
+        add_block(draft, &draft->events);
+    if (!draft->events.count)
+        draft->block = (struct piece){.stream = piece->stream, .after_seq = piece->after_seq};
+    for (struct batch_reader reader = piece_events(plain); batch_next(&reader);)
+        batch_append(&draft->events, &reader.event);
+    draft->block.last_seq = piece->last_seq;
+    if (piece->recorded > draft->block.recorded)
+        draft->block.recorded = piece->recorded;
+}
+
+static void seal_with_tail(struct draft *draft, struct piece fresh)
+{
+    struct store *store = &draft->archive->store;
+    struct codec *codec = &draft->archive->codec;
+    struct stream *stream = draft->stream;
+    struct buffer plain = {0};
+    const struct parameter *range = WITH(SQL_NUMBER(stream->id), SQL_NUMBER(stream->sealed_seq));
+
+    store_each (row, store,
+                "SELECT " PIECE " FROM tail WHERE stream = ? AND last_seq > ? ORDER BY last_seq",
+                range) {
+        struct piece piece;
+        if (piece_read(row, &piece) && codec_unpack(codec, &piece, &plain))
+            gather(draft, &piece, &plain);
+    }
+    store_run(store, "DELETE FROM tail WHERE stream = ? AND last_seq > ?", range);
+    if (stream->fresh.count) {
+        pack(codec, &stream->fresh, false, &fresh);
+        gather(draft, &fresh, &codec->plain);
+    }
+    add_block(draft, &draft->events);
+
+    if (stream->sealed_seq < stream->tail.last_seq)
+        stream->sealed_seq = stream->tail.last_seq;
+    stream->tail = (struct tail){0};
+    stream->is_changed = true;
+    batch_writer_release(&draft->events);
+    buffer_release(&plain);
+}
+
+void writer_seal(struct archive *archive, struct stream *stream, int64_t now)
+{
+    struct piece fresh = {.stream = stream->id, .after_seq = last_seq_of(stream), .recorded = now};
+    struct draft draft = {.archive = archive, .stream = stream, .block = fresh};
+    if (stream->tail.events)
+        seal_with_tail(&draft, fresh);
+    else
+        add_block(&draft, &stream->fresh);
+}
+
+/* Appending */
+
+/* Expiring here holds the quota however fast events come, and the next block reuses the pages. */
+static void seal_within_quota(struct append *append, struct stream *stream)
+{
+    struct archive *archive = append->archive;
+    writer_seal(archive, stream, append->now);
+    if (append->may_expire && stream->rule->max_size && stream->bytes > stream->rule->max_size)
+        stream_expire(&archive->store, &archive->streams, stream, append->now, EXPIRIES_PER_SEAL);
+}
+
+static struct stream *stream_for(const struct archive *archive, struct bytes topic)
+{
+    for (size_t i = 0; i < archive->rule_count; i++)
+        if (pattern_matches(bytes_of(archive->rules[i].pattern), topic))
+            return archive->stream_of_rule[i];
+    return NULL;
+}
+
+static void note_retained(struct append *append, const struct event *event)
+{
+    struct event *last = map_get(&append->retained, event->topic);
+    if (!last) {
+        last = memory_resize(NULL, sizeof *last);
+        map_put(&append->retained, event->topic, last);
+    }
+    *last = *event;
+}
+
+static uint64_t add_event(struct append *append, struct stream *stream, struct event event)
+{
+    struct archive *archive = append->archive;
+    event.seq = archive->last_seq + 1;
+    if (!horizon_admit(&archive->horizon, &event, event.seq))
+        return SEQ_DUPLICATE;
+    archive->last_seq = event.seq;
+
+    if (!stream->fresh.count && stream_tail_is_old(stream, append->now))
+        seal_within_quota(append, stream);
+    batch_append(&stream->fresh, &event);
+    if (event.flags & EVENT_RETAIN)
+        note_retained(append, &event);
+    if (stream->tail.size + stream->fresh.events.size >= block_size_of(stream) ||
+        stream->tail.events + stream->fresh.count >= BATCH_MAX_EVENTS)
+        seal_within_quota(append, stream);
+    return event.seq;
+}
+
+static void add_entry(struct append *append, const struct archive_entry *entry)
+{
+    const char *topic = NULL;
+    struct stream *stream = NULL;
+    uint64_t *seq = entry->seqs;
+    struct batch_reader reader = batch_reader_of(entry->batch->events, (struct bytes){0});
+    while (batch_next(&reader)) {
+        if (reader.event.topic.data != topic) {
+            topic = reader.event.topic.data;
+            stream = stream_for(append->archive, reader.event.topic);
+        }
+        *seq++ = stream ? add_event(append, stream, reader.event) : 0;
+    }
+}
+
+static void store_remainders(struct append *append)
+{
+    struct archive *archive = append->archive;
+    for (size_t i = 0; i < archive->streams.count; i++) {
+        struct stream *stream = &archive->streams.all[i];
+        if (!stream->fresh.count)
+            continue;
+        if (stream->fresh.events.size >= block_size_of(stream) / 2)
+            seal_within_quota(append, stream);
+        else
+            add_tail_row(archive, stream, append->now);
+    }
+    size_t position = 0;
+    for (struct event *event; (event = map_next(&append->retained, &position)); free(event))
+        retained_save(&archive->store, event);
+    map_release(&append->retained);
+}
+
+static rn_status try_append(struct append *append, const struct archive_entry *entries,
+                            size_t count, struct error *error)
+{
+    struct archive *archive = append->archive;
+    writer_begin(archive);
+    for (size_t i = 0; i < count && !archive->store.failure; i++)
+        add_entry(append, &entries[i]);
+    store_remainders(append);
+    return writer_commit(archive, error);
+}
+
+rn_status archive_append(struct archive *archive, const struct archive_entry *entries, size_t count,
+                         int64_t now, struct error *error)
+{
+    /* Events must not take the space that retention borrowed. */
+    if (archive->has_retention && !reserve_take(&archive->reserve, archive->folder)) {
+        archive->store.failure = SQLITE_FULL;
+        return store_status(&archive->store, error);
+    }
+    struct append append = {.archive = archive, .now = now, .may_expire = true};
+    rn_status status = try_append(&append, entries, count, error);
+
+    /* Damage among old blocks stops retention, but need not stop recording. */
+    if (archive->store.failure == SQLITE_CORRUPT) {
+        append.may_expire = false;
+        status = try_append(&append, entries, count, error);
+    }
+    if (archive->store.failure == SQLITE_FULL)
+        wal_shrink(&archive->store);
+    return status;
+}

@@ -1,0 +1,147 @@
+#include "channels/archive/disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum {
+    READER_PATIENCE_MILLISECONDS = 50,
+    WAL_SLACK = 4, /* The log may reach this many times its size before readers are waited for. */
+    WAL_SMALL_SIZE = 64 * KIB,
+    RESERVE_SIZE = 2 * MIB,
+};
+
+/* The folder */
+
+static int make_one(const char *path)
+{
+    struct stat found;
+    if (stat(path, &found) == 0)
+        return S_ISDIR(found.st_mode) ? 0 : ENOTDIR;
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return errno;
+
+    char *above = path_in(path, "..");
+    int parent = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(above);
+    if (parent >= 0) {
+        fsync(parent);
+        close(parent);
+    }
+    return 0;
+}
+
+rn_status folder_make(const char *folder, struct error *error)
+{
+    char *path = path_in(folder, "");
+    int failure = 0;
+    for (char *slash = path; !failure && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        failure = make_one(path);
+        *slash = '/';
+    }
+    free(path);
+    if (failure)
+        return FAIL(error, RN_FAILED, "cannot make the folder %s: %s; choose another", folder,
+                    strerror(failure));
+    return RN_OK;
+}
+
+rn_status folder_lock(const char *folder, int *descriptor, struct error *error)
+{
+    *descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (*descriptor >= 0 && flock(*descriptor, LOCK_EX | LOCK_NB) == 0)
+        return RN_OK;
+    int failure = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+    if (failure == EWOULDBLOCK)
+        return FAIL(error, RN_FAILED,
+                    "the data folder %s is in use by another node; stop that one, or give each "
+                    "its own with <broker data=\"...\">",
+                    folder);
+    return FAIL(error, RN_FAILED, "cannot lock the data folder %s: %s; choose another", folder,
+                strerror(failure));
+}
+
+/* The write-ahead log */
+
+/* Readers that follow one another closely would keep the log from ever starting over, so a long
+ * one waits for them. A reader that stays, such as a backup, is waited for less and less often.
+ * A failure here costs only space: the commit is already synced. */
+static int after_commit(void *context, sqlite3 *db, const char *name, int pages)
+{
+    struct wal *wal = context;
+    if (pages < WAL_SLACK * wal->fold_at)
+        wal->insist_at = WAL_SLACK * wal->fold_at;
+    if (pages >= wal->insist_at) {
+        if (sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_RESTART, NULL, NULL) != SQLITE_OK)
+            wal->insist_at = pages + pages / 2;
+    } else if (pages >= wal->fold_at) {
+        sqlite3_wal_checkpoint_v2(db, name, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    }
+    return SQLITE_OK;
+}
+
+void wal_manage(struct wal *wal, struct store *store, uint64_t size)
+{
+    *wal = (struct wal){.fold_at = (int)(size / STORE_PAGE_SIZE)};
+    struct buffer sql = {0};
+    buffer_printf(&sql, "PRAGMA journal_size_limit = %" PRIu64, WAL_SLACK * size);
+    store_fail(store, sqlite3_exec(store->db, buffer_string(&sql), NULL, NULL, NULL));
+    buffer_release(&sql);
+    sqlite3_busy_timeout(store->db, READER_PATIENCE_MILLISECONDS);
+    sqlite3_wal_hook(store->db, after_commit, wal);
+}
+
+void wal_shrink(struct store *store)
+{
+    struct stat log;
+    if (stat(sqlite3_filename_wal(sqlite3_db_filename(store->db, "main")), &log) == 0 &&
+        log.st_size > WAL_SMALL_SIZE)
+        sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+}
+
+/* The reserve. It goes through SQLite's file layer, so that it meets the same disk as the rest. */
+
+static uint64_t reserve_size(const char *folder)
+{
+    struct statvfs disk;
+    uint64_t share = statvfs(folder, &disk) == 0 ? disk.f_blocks * disk.f_frsize / 16 : 0;
+    return share && share < RESERVE_SIZE ? share : RESERVE_SIZE;
+}
+
+bool reserve_take(struct reserve *reserve, const char *folder)
+{
+    if (reserve->file)
+        return true;
+    sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
+    sqlite3_file *file = reserve->file = memory_zeroed((size_t)vfs->szOsFile);
+    reserve->path = path_in(folder, ARCHIVE_FILE "-reserve");
+    int code = vfs->xOpen(vfs, reserve->path, file,
+                          SQLITE_OPEN_TEMP_JOURNAL | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE |
+                              SQLITE_OPEN_DELETEONCLOSE,
+                          NULL);
+
+    static const char zeros[STORE_PAGE_SIZE];
+    for (uint64_t at = 0, size = reserve_size(folder); code == SQLITE_OK && at < size;
+         at += sizeof zeros)
+        code = file->pMethods->xWrite(file, zeros, sizeof zeros, (sqlite3_int64)at);
+    if (code == SQLITE_FULL)
+        reserve_release(reserve);
+    return code != SQLITE_FULL; /* After any other failure, a smaller reserve beats none. */
+}
+
+void reserve_release(struct reserve *reserve)
+{
+    if (reserve->file && reserve->file->pMethods)
+        reserve->file->pMethods->xClose(reserve->file);
+    free(reserve->file);
+    free(reserve->path);
+    *reserve = (struct reserve){0};
+}

@@ -1,0 +1,69 @@
+/* A stream is what one rule's pattern has recorded: a chain of blocks, the tree of summaries over
+ * them, and after them a tail of rows too small to be blocks yet. Streams share one sequence, and
+ * expire apart. Everything here runs inside the caller's transaction. */
+#pragma once
+
+#include "channels/archive/archive.h"
+#include "channels/archive/piece.h"
+
+enum {
+    SUMMARY_FAN_OUT = 16,
+    SUMMARY_LEVELS = 6, /* Level 0 has a summary for each block. */
+};
+
+struct stream {
+    uint64_t id;
+    char *pattern;
+    uint64_t first_seq;     /* Of the oldest block, or 0. */
+    uint64_t sealed_seq;    /* Later events are in the tail. */
+    uint64_t events, bytes; /* In blocks. */
+
+    struct expiry {
+        uint64_t seq; /* Every event of the stream up to here has expired. */
+        uint64_t events;
+        uint64_t mark; /* How many had expired in all streams when this one last lost any. */
+        struct buffer summary;
+    } expired;
+
+    /* The rest is the writer's, and is not in the stream's row. */
+    const struct record_rule *rule; /* NULL once the rule has left the config. */
+    bool is_changed;
+    struct tail {
+        uint64_t first_seq, last_seq, events, size;
+        int64_t oldest; /* When its first row was recorded. */
+    } tail;
+    struct batch_writer fresh; /* Events of this transaction that are in no row yet. */
+};
+
+struct streams {
+    struct stream *all;
+    size_t count;
+};
+
+void streams_load(struct store *store, struct streams *streams);
+void streams_release(struct streams *streams);
+struct stream *streams_find(const struct streams *streams, uint64_t id);
+
+/* Moves the other streams in memory. */
+struct stream *streams_add(struct streams *streams, uint64_t id, struct bytes pattern);
+
+/* How many events have ever expired, in all of them. */
+uint64_t streams_expired(const struct streams *streams);
+struct archive_totals streams_totals(const struct streams *streams);
+
+void stream_save(struct store *store, struct stream *stream);
+
+/* Counts a row of the tail, which is later than those counted before. */
+void stream_note_tail(struct stream *stream, const struct piece *piece);
+
+/* Stores and indexes a packed block, later than all the others, that holds `events`. */
+void stream_add_block(struct store *store, struct stream *stream, const struct piece *block,
+                      struct bytes events);
+
+/* The first summary at `level` that ends at or after `seq`, as a row of PIECE, or NULL. */
+sqlite3_stmt *stream_summary_at(struct store *store, uint64_t stream, unsigned level, uint64_t seq);
+
+/* Removes up to `limit` of the oldest blocks that the stream's rule no longer keeps. True if that
+ * left some. */
+bool stream_expire(struct store *store, const struct streams *streams, struct stream *stream,
+                   int64_t now, unsigned limit);

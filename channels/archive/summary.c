@@ -1,0 +1,131 @@
+#include "channels/archive/summary.h"
+
+#include "channels/topic.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    KEY_SHIFT = 36,  /* Keeps 28 bits of a hash. */
+    TIME_SHIFT = 30, /* About a second. */
+
+    /* Seeds of the hashes. A level of a topic is seeded with its position, from 1. */
+    SEED_TOPIC = 0,
+    SEED_ORIGIN = 255,
+
+    RECENT_KEYS = 512,
+};
+
+static const struct {
+    size_t keys, times;
+} limits[] = {
+    [SUMMARY_OF_BLOCK] = {16384, 1024},
+    [SUMMARY_OF_SUMMARIES] = {262144, 4096},
+    [SUMMARY_OF_EXPIRED] = {1024, 256},
+};
+
+static uint64_t key_of(struct bytes text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text.data ? text.data : "", text.size, seed);
+}
+
+/* Unsigned, in the same order. */
+static uint64_t rank_of(int64_t time)
+{
+    return (uint64_t)time ^ UINT64_C(1) << 63;
+}
+
+struct summary summary_start(void)
+{
+    return (struct summary){{.shift = KEY_SHIFT}, {.shift = TIME_SHIFT}};
+}
+
+/* False if the key is known to be there already. */
+static bool add_key(struct summary *summary, uint64_t *recent, uint64_t key)
+{
+    if (key && recent[key % RECENT_KEYS] == key)
+        return false;
+    recent[key % RECENT_KEYS] = key;
+    sketch_add(&summary->keys, key);
+    return true;
+}
+
+void summary_add_events(struct summary *summary, struct bytes events)
+{
+    uint64_t recent[RECENT_KEYS] = {0};
+    const char *origin = NULL, *topic = NULL;
+    struct batch_reader reader = batch_reader_of(events, (struct bytes){0});
+    for (const struct event *event = &reader.event; batch_next(&reader);) {
+        sketch_add(&summary->times, rank_of(event->time));
+        if (event->origin != origin) {
+            origin = event->origin;
+            add_key(summary, recent, key_of((struct bytes){origin, ORIGIN_SIZE}, SEED_ORIGIN));
+        }
+        if (event->topic.data == topic)
+            continue;
+        topic = event->topic.data;
+        if (!add_key(summary, recent, key_of(event->topic, SEED_TOPIC)))
+            continue;
+        struct bytes rest = event->topic;
+        for (uint64_t position = 1; rest.data; position++)
+            add_key(summary, recent, key_of(topic_take_level(&rest), position));
+    }
+}
+
+void summary_merge(struct summary *summary, struct bytes encoded)
+{
+    struct reader in = reader_of(encoded);
+    sketch_merge(&summary->keys, read_sized(&in));
+    sketch_merge(&summary->times, read_sized(&in));
+}
+
+struct buffer summary_finish(struct summary *summary, enum summary_kind kind)
+{
+    struct buffer encoded = {0};
+    sketch_encode(&summary->keys, limits[kind].keys, &encoded);
+    sketch_encode(&summary->times, limits[kind].times, &encoded);
+    sketch_release(&summary->keys);
+    sketch_release(&summary->times);
+    return encoded;
+}
+
+static bool may_hold_key(struct bytes keys, struct bytes text, uint64_t seed)
+{
+    uint64_t key = key_of(text, seed);
+    return sketch_may_hold(keys, key, key);
+}
+
+bool summary_may_match(struct bytes encoded, const struct archive_query *query)
+{
+    struct reader in = reader_of(encoded);
+    struct bytes keys = read_sized(&in), times = read_sized(&in);
+    if (query->since >= query->until ||
+        !sketch_may_hold(times, rank_of(query->since), rank_of(query->until - 1)))
+        return false;
+    if (!pattern_has_wildcard(query->pattern))
+        return may_hold_key(keys, query->pattern, SEED_TOPIC);
+
+    struct bytes rest = query->pattern;
+    for (uint64_t position = 1; rest.data; position++) {
+        struct bytes level = topic_take_level(&rest);
+        if (!bytes_are(level, "+") && !bytes_are(level, "#") &&
+            !may_hold_key(keys, level, position))
+            return false;
+    }
+    return true;
+}
+
+/* Merging the other in then changes nothing. */
+bool summary_covers(struct bytes encoded, struct bytes other)
+{
+    struct summary alone = summary_start(), both = summary_start();
+    summary_merge(&alone, encoded);
+    summary_merge(&both, encoded);
+    summary_merge(&both, other);
+    struct buffer before = summary_finish(&alone, SUMMARY_OF_SUMMARIES);
+    struct buffer after = summary_finish(&both, SUMMARY_OF_SUMMARIES);
+    bool covers = bytes_equal(buffer_bytes(&before), buffer_bytes(&after));
+    buffer_release(&before);
+    buffer_release(&after);
+    return covers;
+}

@@ -1,0 +1,46 @@
+/* What the files that write to an archive share. */
+#pragma once
+
+#include "channels/archive/disk.h"
+#include "channels/archive/horizon.h"
+#include "channels/archive/stream.h"
+
+struct archive {
+    char *folder;
+    int lock;
+    struct store store;
+    struct wal wal;
+    struct reserve reserve;
+    struct codec codec;
+    char id[ORIGIN_SIZE];
+
+    const struct record_rule *rules;
+    size_t rule_count;
+    bool has_retention;
+    struct archive_totals totals; /* As last committed. */
+    uint64_t maintained_seq;      /* The last seq at the previous archive_maintain(). */
+
+    /* A transaction changes these as it goes. If it fails, the next reads them from the file. */
+    bool is_loaded;
+    uint64_t last_seq;
+    struct streams streams;
+    struct stream **stream_of_rule;
+    struct horizon horizon;
+};
+
+/* Every change to the file stands between these two. */
+void writer_begin(struct archive *archive);
+rn_status writer_commit(struct archive *archive, struct error *error);
+
+/* Makes blocks of the stream's tail and fresh events. */
+void writer_seal(struct archive *archive, struct stream *stream, int64_t now);
+
+/* Whether the tail must be sealed now, for its events to expire nearly on time. */
+bool stream_tail_is_old(const struct stream *stream, int64_t now);
+
+/* Makes the event, with its seq, its topic's retained value, or clears that. */
+void retained_save(struct store *store, const struct event *event);
+
+/* Takes a row of RETAINED. False if it is damaged. */
+#define RETAINED "seq, checksum, event"
+bool retained_read(sqlite3_stmt *row, struct event *event);
