@@ -1,5 +1,7 @@
 #include "base/clock.h"
+#include "base/json/scan.h"
 #include "filters/expression.h"
+#include "tests/support/dice.h"
 
 #include <criterion/criterion.h>
 
@@ -333,6 +335,35 @@ Test(expression, a_mistake_is_reported_with_its_position_and_a_fix)
     EXPECT_ALL(expect_bad_template, {"a/{{b", "position 3: this {{ is never closed"},
                {"a/{{}}", "position 5: found \"}}\" where there should be a value"},
                {"{{a b}}", "a closing }}"});
+}
+
+Test(expression, any_jumble_of_tokens_is_refused_with_a_position_or_gives_valid_json)
+{
+    static const char *const tokens[] = {
+        "temp",   "gps",   "room",   "1",         "1e",    ".",        "'",    "'a%'",
+        "\"",     "(",     ")",      "[",         "]",     ",",        "*",    "-",
+        "||",     "=",     " AND ",  " NOT ",     " IN ",  " IS ",     "NULL", " AS ",
+        " LIKE ", "CASE ", " WHEN ", " THEN ",    " END",  " ESCAPE ", "é",    "\xc3",
+        "{{",     "}}",    "time()", "payload()", "round("};
+    struct dice dice = {1};
+    int accepted = 0;
+    for (int round = 0; round < 20000; round++) {
+        source.size = out.size = 0;
+        for (uint64_t count = 1 + dice_below(&dice, 6); count; count--)
+            buffer_append(&source, bytes_of(DICE_PICK(&dice, tokens)));
+        /* Of the exact size, so that the sanitizer sees any read past the end. */
+        char *copy = memcpy(memory_resize(NULL, source.size), source.data, source.size);
+        struct selection *selection;
+        rn_status status = selection_compile((struct bytes){copy, source.size}, &selection, &error);
+        free(copy);
+        accepted += status == RN_OK;
+        if (status == RN_OK
+                ? !selection_apply(selection, subject, &out) || !json_is_valid(buffer_bytes(&out))
+                : !strstr(error.message, "\", position "))
+            cr_assert_fail("%s", buffer_string(&source));
+        selection_destroy(&selection);
+    }
+    cr_expect_gt(accepted, 500);
 }
 
 /* Limits */
