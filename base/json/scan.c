@@ -9,6 +9,18 @@
 #include <emmintrin.h>
 #endif
 
+enum {
+    WINDOW_SIZE = 64
+};
+
+struct scanner {
+    const char *start, *end;
+    const char *window;
+    uint64_t stops;           /* Where the window's bytes interrupt a string. */
+    struct json_index *index; /* NULL when only checking. */
+    struct json_node unkept;
+};
+
 /* Strings */
 
 static const char short_escapes[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
@@ -79,7 +91,7 @@ size_t json_unescape(struct bytes escaped, char *out)
     return size;
 }
 
-static bool unescapes_to(struct bytes escaped, struct bytes plain)
+__attribute__((cold)) static bool unescapes_to(struct bytes escaped, struct bytes plain)
 {
     struct reader expected = reader_of(plain);
     for (const char *at = escaped.data, *end = at + escaped.size; at && at < end;) {
@@ -91,28 +103,60 @@ static bool unescapes_to(struct bytes escaped, struct bytes plain)
     return expected.rest.size == 0;
 }
 
-/* Stops at a quote, a backslash, a control character or a byte that is not ASCII. */
-static inline const char *skip_plain(const char *at, const char *end)
+/* A bit for each of WINDOW_SIZE bytes: set for a quote, a backslash, a control character or a byte
+ * that is not ASCII. The comparison with a space is signed, and so finds both of the last two. */
+static inline uint64_t find_stops(const char *window)
 {
+    uint64_t stops = 0;
 #ifdef __SSE2__
-    for (; end - at >= 16; at += 16) {
-        __m128i block = _mm_loadu_si128((const __m128i *)at);
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < WINDOW_SIZE; i += 16) {
+        __m128i block = _mm_loadu_si128((const __m128i *)(window + i));
         __m128i marks = _mm_or_si128(_mm_cmpeq_epi8(block, _mm_set1_epi8('"')),
                                      _mm_cmpeq_epi8(block, _mm_set1_epi8('\\')));
-        /* The comparison is signed, so it also finds the bytes from 0x80 up. */
-        int stops =
-            _mm_movemask_epi8(_mm_or_si128(marks, _mm_cmplt_epi8(block, _mm_set1_epi8(' '))));
-        if (stops)
-            return at + __builtin_ctz((unsigned)stops);
+        marks = _mm_or_si128(marks, _mm_cmplt_epi8(block, _mm_set1_epi8(' ')));
+        stops |= (uint64_t)(unsigned)_mm_movemask_epi8(marks) << i;
     }
+#else
+    for (unsigned i = 0; i < WINDOW_SIZE; i++)
+        stops |= (uint64_t)((int8_t)window[i] < ' ' || window[i] == '"' || window[i] == '\\') << i;
 #endif
-    while (at < end && (int8_t)*at >= ' ' && *at != '"' && *at != '\\')
-        at++;
-    return at;
+    return stops;
 }
 
-static const char *skip_rest_of_string(const char *at, const char *end, bool *has_escapes)
+/* The end of the text counts as a stop. */
+static void move_window(struct scanner *scanner, const char *at)
 {
+    size_t left = (size_t)(scanner->end - at);
+    scanner->window = at;
+    if (left >= WINDOW_SIZE) {
+        scanner->stops = find_stops(at);
+    } else if (left && scanner->end - scanner->start >= WINDOW_SIZE) {
+        scanner->stops =
+            find_stops(scanner->end - WINDOW_SIZE) >> (WINDOW_SIZE - left) | UINT64_C(1) << left;
+    } else {
+        char padded[WINDOW_SIZE] = {0};
+        scanner->stops = find_stops(memcpy(padded, at, left));
+    }
+}
+
+/* Goes to the next stop. Strings are mostly short, so one window serves several. */
+static inline const char *skip_plain(struct scanner *scanner, const char *at)
+{
+    for (;; move_window(scanner, at)) {
+        size_t offset = (size_t)(at - scanner->window);
+        if (offset >= WINDOW_SIZE)
+            continue;
+        uint64_t stops = scanner->stops >> offset;
+        if (stops)
+            return at + (unsigned)__builtin_ctzll(stops);
+        at = scanner->window + WINDOW_SIZE;
+    }
+}
+
+static const char *skip_rest_of_string(struct scanner *scanner, const char *at, bool *has_escapes)
+{
+    const char *end = scanner->end;
     while (at < end && *at != '"') {
         if (*at == '\\') {
             int32_t code;
@@ -124,16 +168,16 @@ static const char *skip_rest_of_string(const char *at, const char *end, bool *ha
         }
         if (!at)
             return NULL;
-        at = skip_plain(at, end);
+        at = skip_plain(scanner, at);
     }
     return at < end ? at + 1 : NULL;
 }
 
-static inline const char *skip_string(const char *at, const char *end, bool *has_escapes)
+static inline const char *skip_string(struct scanner *scanner, const char *at, bool *has_escapes)
 {
     *has_escapes = false;
-    at = skip_plain(at + 1, end);
-    return at < end && *at == '"' ? at + 1 : skip_rest_of_string(at, end, has_escapes);
+    at = skip_plain(scanner, at + 1);
+    return at < scanner->end && *at == '"' ? at + 1 : skip_rest_of_string(scanner, at, has_escapes);
 }
 
 /* Other values */
@@ -179,13 +223,7 @@ static inline char peek(const char **at, const char *end)
 
 /* Structure */
 
-struct scanner {
-    const char *start, *end;
-    struct json_index *index; /* NULL when only checking. */
-    struct json_node unkept;
-};
-
-static void grow(struct json_index *index)
+__attribute__((cold)) static void grow(struct json_index *index)
 {
     index->capacity = index->capacity ? 2 * index->capacity : 64;
     index->nodes = memory_resize(index->nodes, index->capacity * sizeof *index->nodes);
@@ -212,7 +250,7 @@ scan_value(struct scanner *scanner, const char *at, struct json_node *node, unsi
     node->start = (uint32_t)(at - scanner->start);
     node->extent = 1;
     if (first == '"')
-        after = skip_string(at, end, &node->has_escapes);
+        after = skip_string(scanner, at, &node->has_escapes);
     else if (first <= '9')
         after = first ? skip_number(at, end) : NULL;
     else if (first == '{' || first == '[')
@@ -227,12 +265,11 @@ scan_value(struct scanner *scanner, const char *at, struct json_node *node, unsi
 }
 
 /* A member's name, and the colon after it. */
-static inline const char *scan_name(const struct scanner *scanner, const char *at,
-                                    struct json_node *node)
+static inline const char *scan_name(struct scanner *scanner, const char *at, struct json_node *node)
 {
     const char *end = scanner->end;
     const char *after =
-        peek(&at, end) == '"' ? skip_string(at, end, &node->name_has_escapes) : NULL;
+        peek(&at, end) == '"' ? skip_string(scanner, at, &node->name_has_escapes) : NULL;
     if (!after)
         return NULL;
     node->name_start = (uint32_t)(at + 1 - scanner->start);
@@ -272,6 +309,7 @@ static bool scan_document(struct json_index *index, struct bytes text)
     if (text.size == 0 || text.size > UINT32_MAX)
         return false;
     struct scanner scanner = {.start = text.data, .end = text.data + text.size, .index = index};
+    move_window(&scanner, text.data);
     const char *at = scan_value(&scanner, text.data, add_node(&scanner), 0);
     return at && !peek(&at, scanner.end) && at == scanner.end;
 }
@@ -302,16 +340,31 @@ const struct json_node *json_scan(struct json_index *index, struct bytes text)
     return scan_document(index, text) ? index->nodes : NULL;
 }
 
+/* Names are short and mostly differ at once, so a call to memcmp() would cost more than this. */
+static bool is_same_name(struct bytes a, struct bytes b)
+{
+    if (a.size != b.size)
+        return false;
+    size_t same = 0;
+    while (same < a.size && a.data[same] == b.data[same])
+        same++;
+    return same == a.size;
+}
+
 const struct json_node *json_member(const struct json_index *index, const struct json_node *object,
                                     struct bytes name)
 {
     if (index->text.data[object->start] != '{')
         return NULL;
     const struct json_node *found = NULL, *end = object + object->extent;
-    for (const struct json_node *node = object + 1; node < end; node += node->extent) {
+    for (const struct json_node *node = object + 1; node < end; node++) {
         struct bytes own = {index->text.data + node->name_start, node->name_size};
-        if (node->name_has_escapes ? unescapes_to(own, name) : bytes_equal(own, name))
+        if (__builtin_expect(node->name_has_escapes, false) ? unescapes_to(own, name)
+                                                            : is_same_name(own, name))
             found = node;
+        /* As a branch, this lets the processor run ahead without waiting for each extent. */
+        if (__builtin_expect(node->extent > 1, false))
+            node += node->extent - 1;
     }
     return found;
 }

@@ -27,9 +27,10 @@ static struct value call_payload(const struct call *call)
     if (!root)
         return value_of_text(call->subject->event->payload);
     struct bytes json = json_text(&call->subject->index, root);
+    struct value value = {.type = VALUE_TEXT, .text = json, .json = json};
     if (json.data[0] == '"' || json.data[0] == 'n')
-        return subject_value(call->subject, root);
-    return (struct value){.type = VALUE_TEXT, .text = json, .json = json};
+        subject_read(call->subject, root, &value);
+    return value;
 }
 
 static struct value call_topic(const struct call *call)

@@ -79,33 +79,34 @@ static struct bytes unescaped(struct subject *subject, struct bytes escaped)
     return (struct bytes){room, room ? json_unescape(escaped, room) : 0};
 }
 
-struct value subject_value(struct subject *subject, const struct json_node *node)
+void subject_read(struct subject *subject, const struct json_node *node, struct value *value)
 {
     struct bytes json = json_text(&subject->index, node);
-    struct value value = {.json = json};
+    value->json = json;
     switch (json.data[0]) {
     case 'n':
-        return NULL_VALUE;
+        *value = NULL_VALUE;
+        break;
     case 't':
     case 'f':
-        value.type = VALUE_BOOLEAN;
-        value.boolean = json.data[0] == 't';
+        value->type = VALUE_BOOLEAN;
+        value->boolean = json.data[0] == 't';
         break;
     case '{':
     case '[':
-        value.type = VALUE_STRUCTURE;
+        value->type = VALUE_STRUCTURE;
         break;
     case '"':
-        value.type = VALUE_TEXT;
-        value.text = (struct bytes){json.data + 1, json.size - 2};
+        value->type = VALUE_TEXT;
+        value->text = (struct bytes){json.data + 1, json.size - 2};
         if (node->has_escapes)
-            value.text = unescaped(subject, value.text);
+            value->text = unescaped(subject, value->text);
         break;
     default:
-        if (subject_spend(subject, json.size) && number_parse(json, &value.number))
-            value.type = VALUE_NUMBER;
+        value->type = VALUE_NUMBER;
+        if (!subject_spend(subject, json.size) || !number_parse(json, &value->number))
+            *value = NULL_VALUE;
     }
-    return value;
 }
 
 struct bytes subject_name(struct subject *subject, const struct json_node *member)

@@ -60,5 +60,5 @@ static inline const struct json_node *subject_root(struct subject *subject)
 }
 
 /* The value of one of the payload's nodes, and the name of one that is a member. */
-struct value subject_value(struct subject *subject, const struct json_node *node);
+void subject_read(struct subject *subject, const struct json_node *node, struct value *value);
 struct bytes subject_name(struct subject *subject, const struct json_node *member);

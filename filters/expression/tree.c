@@ -17,13 +17,40 @@ static bool afford(struct subject *subject, const struct value *value)
     return subject_spend(subject, value->type == VALUE_TEXT ? value->text.size : value->json.size);
 }
 
-/* Most operands are literals, which are not worth copying. */
+static void follow_path(const struct node *step, struct subject *subject, struct value *value)
+{
+    const struct json_node *found = subject_root(subject);
+    for (; found && step; step = step->next) {
+        const struct value *key = &step->literal;
+        if (key->type != VALUE_TEXT) {
+            found = subject_spend(subject, found->extent)
+                        ? json_element(&subject->index, found, key->number.integer)
+                        : NULL;
+        } else {
+            /* Each name is read as far as it agrees, and all of them lie within the object. */
+            size_t most = found->extent * (key->text.size + 1);
+            found = subject_spend(subject, most < found->size ? most : found->size)
+                        ? json_member(&subject->index, found, key->text)
+                        : NULL;
+        }
+    }
+    if (found)
+        subject_read(subject, found, value);
+    else
+        *value = NULL_VALUE;
+}
+
+/* Most operands are literals or fields, and copying their values would cost as much as comparing.
+ */
 static const struct value *operand_value(const struct node *node, struct subject *subject,
                                          struct value *room)
 {
     if (node->operation == OPERATION_LITERAL)
         return &node->literal;
-    *room = node_evaluate(node, subject);
+    if (node->operation == OPERATION_PATH)
+        follow_path(node->operands, subject, room);
+    else
+        *room = node_evaluate(node, subject);
     return room;
 }
 
@@ -73,23 +100,24 @@ static enum truth test_like(const struct value *value, const struct node *operan
 /* The tests that hold their first operand against the rest. */
 static enum truth test_predicate(const struct node *node, struct subject *subject)
 {
-    struct value value = node_evaluate(node->operands, subject);
+    struct value room;
+    const struct value *value = operand_value(node->operands, subject, &room);
     const struct node *rest = node->operands->next;
     switch (node->operation) {
     case OPERATION_COMPARE:
-        return compare(&value, node->orders, rest, subject);
+        return compare(value, node->orders, rest, subject);
     case OPERATION_BETWEEN:
-        return both(compare(&value, ORDER_GREATER | ORDER_EQUAL, rest, subject),
-                    compare(&value, ORDER_LESS | ORDER_EQUAL, rest->next, subject));
+        return both(compare(value, ORDER_GREATER | ORDER_EQUAL, rest, subject),
+                    compare(value, ORDER_LESS | ORDER_EQUAL, rest->next, subject));
     case OPERATION_IN:
-        return test_in(&value, rest, subject);
+        return test_in(value, rest, subject);
     case OPERATION_LIKE:
-        return test_like(&value, rest, subject);
+        return test_like(value, rest, subject);
     default:
         if (rest->literal.type == VALUE_NULL)
-            return truth_of(value.type == VALUE_NULL);
-        return truth_of(afford(subject, &value) &&
-                        value_as_truth(&value) == truth_of(rest->literal.boolean));
+            return truth_of(value->type == VALUE_NULL);
+        return truth_of(afford(subject, value) &&
+                        value_as_truth(value) == truth_of(rest->literal.boolean));
     }
 }
 
@@ -118,26 +146,6 @@ enum truth node_test(const struct node *node, struct subject *subject)
 }
 
 /* Values */
-
-static struct value follow_path(const struct node *step, struct subject *subject)
-{
-    const struct json_node *found = subject_root(subject);
-    for (; found && step; step = step->next) {
-        const struct value *key = &step->literal;
-        if (key->type != VALUE_TEXT) {
-            found = subject_spend(subject, found->extent)
-                        ? json_element(&subject->index, found, key->number.integer)
-                        : NULL;
-        } else {
-            /* Each name is read as far as it agrees, and all of them lie within the object. */
-            size_t most = found->extent * (key->text.size + 1);
-            found = subject_spend(subject, most < found->size ? most : found->size)
-                        ? json_member(&subject->index, found, key->text)
-                        : NULL;
-        }
-    }
-    return found ? subject_value(subject, found) : NULL_VALUE;
-}
 
 static struct value call(const struct node *node, struct subject *subject)
 {
@@ -191,11 +199,13 @@ static struct value choose(const struct node *node, struct subject *subject)
 
 struct value node_evaluate(const struct node *node, struct subject *subject)
 {
+    struct value field;
     switch (node->operation) {
     case OPERATION_LITERAL:
         return node->literal;
     case OPERATION_PATH:
-        return follow_path(node->operands, subject);
+        follow_path(node->operands, subject, &field);
+        return field;
     case OPERATION_CALL:
         return call(node, subject);
     case OPERATION_CALCULATE:
