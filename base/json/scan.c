@@ -327,7 +327,8 @@ bool json_is_number(struct bytes text)
 void json_index_release(struct json_index *index)
 {
     free(index->nodes);
-    *index = (struct json_index){0};
+    index->nodes = NULL;
+    index->count = index->capacity = 0;
 }
 
 const struct json_node *json_scan(struct json_index *index, struct bytes text)

@@ -53,7 +53,10 @@ struct value subject_join(struct subject *subject, struct bytes first, struct by
 static inline const struct json_node *subject_root(struct subject *subject)
 {
     if (!subject->is_scanned) {
-        subject->root = json_scan(&subject->index, subject->event->payload);
+        struct reader payload = reader_of(subject->event->payload);
+        if (bytes_start_with(payload.rest, "\ufeff")) /* As Windows editors save files. */
+            read_fixed(&payload, strlen("\ufeff"));
+        subject->root = json_scan(&subject->index, payload.rest);
         subject->is_scanned = true;
     }
     return subject->root;

@@ -135,6 +135,12 @@ Test(expression, paths_reach_into_objects_and_arrays)
                {"gps.fix[-9223372036854775808]", "null"}, {"café || ''", "\"a\\n😀\""});
 }
 
+Test(expression, a_byte_order_mark_hides_no_fields)
+{
+    look_at(bytes_of("\ufeff{\"a\":1}\r\n"));
+    expect_selection("*, payload() AS whole", "{\"a\":1,\"whole\":{\"a\":1}}");
+}
+
 Test(expression, names_may_be_quoted_or_look_like_keywords)
 {
     EXPECT_ALL(expect_value, {"\"odd name\" + `odd name`", "2"}, {"größe", "4"}, {"end", "7"},
