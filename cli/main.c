@@ -10,6 +10,11 @@
 // clang-format off
 #define COMMANDS(ROW) \
     ROW(check) \
+    ROW(pub) \
+    ROW(sub) \
+    ROW(replay) \
+    ROW(topics) \
+    ROW(status) \
     /* End of the table. */
 // clang-format on
 

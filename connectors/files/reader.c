@@ -83,7 +83,7 @@ static const struct {
     [FORMAT_JSONL] = {"jsonl", next_json, {".jsonl", ".ndjson", ".json"}},
     [FORMAT_CSV] = {"csv", next_csv, {".csv", ".tsv"}},
     [FORMAT_RAW] = {"raw", next_raw, {".bin", ".jpg", ".jpeg", ".png", ".pdf"}},
-    [FORMAT_EVENTS] = {"events", next_event, {".events"}},
+    [FORMAT_EVENTS] = {"events", next_event, {0}},
 };
 
 rn_status file_format_parse(struct bytes name, enum file_format *format, struct error *error)
@@ -157,12 +157,21 @@ rn_status file_reader_open(const char *path, const struct file_options *options,
     return RN_OK;
 }
 
+struct file_reader *file_reader_of_text(const char *name, struct bytes text,
+                                        const struct file_options *options)
+{
+    struct file_reader *reader = reader_new(name, -1, options);
+    buffer_append(&reader->input.window, text);
+    reader->input.ended = true;
+    return reader;
+}
+
 void file_reader_destroy(struct file_reader **reader_pointer)
 {
     struct file_reader *reader = *reader_pointer;
     if (!reader)
         return;
-    if (!reader->is_scout)
+    if (reader->input.descriptor >= 0 && !reader->is_scout)
         close(reader->input.descriptor);
     input_release(&reader->input);
     csv_table_destroy(&reader->table);

@@ -32,6 +32,11 @@ struct file_reader;
 /* NULL or "-" is stdin. Reads nothing yet. Fails with RN_INVALID if the file cannot be opened. */
 rn_status file_reader_open(const char *path, const struct file_options *options,
                            struct file_reader **reader, struct error *error);
+
+/* Reads a copy of `text` as if it were a file of that name. */
+struct file_reader *file_reader_of_text(const char *name, struct bytes text,
+                                        const struct file_options *options);
+
 void file_reader_destroy(struct file_reader **reader);
 
 /* Valid until the next call to the reader. */

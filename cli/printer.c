@@ -1,0 +1,115 @@
+#include "cli/printer.h"
+
+#include "connectors/files/event_json.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+rn_status printer_start(struct printer *printer, const struct arguments *arguments,
+                        struct error *error)
+{
+    struct stat status;
+    *printer = (struct printer){.style = argument_given(arguments, "json")      ? PRINT_JSON
+                                         : argument_given(arguments, "verbose") ? PRINT_VERBOSE
+                                                                                : PRINT_PAYLOAD};
+    if (fstat(STDOUT_FILENO, &status) != 0)
+        return FAIL(error, RN_FAILED, "cannot write the output: %s", strerror(errno));
+    printer->target = S_ISFIFO(status.st_mode)   ? TO_PIPE
+                      : S_ISSOCK(status.st_mode) ? TO_SOCKET
+                      : isatty(STDOUT_FILENO)    ? TO_TERMINAL
+                                                 : TO_FILE;
+    return argument_zone(arguments, &printer->zone, error);
+}
+
+void printer_release(struct printer *printer)
+{
+    zone_destroy(&printer->zone);
+    buffer_release(&printer->text);
+}
+
+/* A publisher must not be able to drive the terminal of whoever watches. */
+static void disarm(char *text, const char *end)
+{
+    for (; text < end; text++) {
+        uint8_t byte = (uint8_t)text[0];
+        if (byte == 0xc2 && text + 1 < end && ((uint8_t)text[1] & 0xe0) == 0x80)
+            text[0] = text[1] = '?'; /* U+0080 to U+009F control it too. */
+        else if ((byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7f)
+            text[0] = '?';
+    }
+}
+
+void printer_add(struct printer *printer, const struct event *event)
+{
+    struct buffer *out = &printer->text;
+    size_t start = out->size;
+    if (printer->style == PRINT_VERBOSE) {
+        out->size +=
+            timestamp_format(event->time, printer->zone, buffer_reserve(out, TIMESTAMP_SIZE));
+        buffer_append_byte(out, ' ');
+        buffer_append(out, event->topic);
+        buffer_append_byte(out, ' ');
+    }
+    if (printer->style == PRINT_JSON)
+        event_json_write(out, event, printer->zone);
+    else
+        buffer_append(out, event->payload);
+    buffer_append_byte(out, '\n');
+    if (printer->target == TO_TERMINAL)
+        disarm(out->data + start, out->data + out->size);
+}
+
+/* Of a stdout that polls as writable. A pipe's first page may be partly read, and so not free. */
+static size_t room(const struct printer *printer)
+{
+    if (printer->target == TO_FILE)
+        return SIZE_MAX;
+    int capacity = printer->target == TO_PIPE ? fcntl(STDOUT_FILENO, F_GETPIPE_SZ) : 0, used = 0;
+    if (capacity <= 0 || ioctl(STDOUT_FILENO, FIONREAD, &used) != 0)
+        return PIPE_BUF;
+    int spare = used ? capacity - used - PIPE_BUF : capacity;
+    return spare > PIPE_BUF ? (size_t)spare : PIPE_BUF;
+}
+
+rn_status printer_write(struct printer *printer, struct error *error)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO, .events = POLLOUT};
+    if (printer->target != TO_FILE && poll(&output, 1, 1000) <= 0)
+        return RN_TIMEOUT;
+
+    struct bytes piece = {printer->text.data + printer->written, printer_pending(printer)};
+    size_t most = room(printer);
+    if (piece.size > most) {
+        /* Whole lines, so that they do not mix with those of another writer. */
+        const char *line_end = memrchr(piece.data, '\n', most);
+        piece.size = line_end ? (size_t)(line_end + 1 - piece.data) : most;
+    }
+
+    ssize_t written = write(STDOUT_FILENO, piece.data, piece.size);
+    if (written < 0 && (errno == EINTR || errno == EAGAIN))
+        return RN_TIMEOUT;
+    if (written < 0 && errno == EPIPE)
+        return RN_END;
+    if (written < 0)
+        return FAIL(error, RN_FAILED, "cannot write the output: %s", strerror(errno));
+
+    printer->written += (size_t)written;
+    size_t left = printer_pending(printer);
+    if (left <= printer->written) {
+        memmove(printer->text.data, piece.data + written, left);
+        printer->text.size = left;
+        printer->written = 0;
+    }
+    return RN_OK;
+}
+
+bool printer_is_unread(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return poll(&output, 1, 0) > 0 && output.revents & POLLERR;
+}

@@ -1,0 +1,55 @@
+/* Prints events on stdout, through a buffer that leaves in pieces no larger than stdout takes at
+ * once. The caller so keeps taking events at the pace of a slow reader, which is how the broker
+ * tells slow from stuck. */
+#pragma once
+
+#include "channels/event.h"
+#include "cli/command.h"
+
+// clang-format off
+#define PRINTER_OPTIONS \
+    {.name = "verbose", .letter = 'v', .help = "put the time and the topic before each payload"}, \
+    OPTION("json", NULL, "print each event as one JSON object"), \
+    ZONE_OPTION
+// clang-format on
+
+struct printer {
+    enum {
+        PRINT_PAYLOAD,
+        PRINT_VERBOSE,
+        PRINT_JSON
+    } style;
+    enum {
+        TO_FILE,
+        TO_PIPE,
+        TO_TERMINAL,
+        TO_SOCKET
+    } target;
+    struct zone *zone;
+    struct buffer text;
+    size_t written; /* Of the text. */
+};
+
+/* Reads PRINTER_OPTIONS. Release the printer, even after a failure. */
+rn_status printer_start(struct printer *printer, const struct arguments *arguments,
+                        struct error *error);
+void printer_release(struct printer *printer);
+
+void printer_add(struct printer *printer, const struct event *event);
+
+static inline size_t printer_pending(const struct printer *printer)
+{
+    return printer->text.size - printer->written;
+}
+
+static inline bool printer_is_full(const struct printer *printer)
+{
+    return printer_pending(printer) >= 64 * KIB;
+}
+
+/* Writes one piece of what is pending. Gives RN_TIMEOUT if stdout takes nothing for a second or a
+ * signal arrives, RN_END if its reader has left, and RN_FAILED with the cause. */
+rn_status printer_write(struct printer *printer, struct error *error);
+
+/* Whether stdout's reader has left, as `head` does. */
+bool printer_is_unread(void);
