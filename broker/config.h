@@ -36,5 +36,5 @@ struct config {
 
 /* Reads the file at `path`, or gives the defaults for NULL. Fails with RN_INVALID after appending
  * a line for every mistake to `report`, as "FILE:LINE: what is wrong, and the fix\n". */
-rn_status config_load(const char *path, struct config **config, struct buffer *report);
+rn_status config_load(const char *path, struct config **loaded, struct buffer *report);
 void config_destroy(struct config **config);

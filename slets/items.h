@@ -14,8 +14,8 @@ struct items {
     struct pool storage;
 };
 
-/* Appends a copy of the item. Makes `*items` if it is NULL. */
-void items_add(struct items **items, const struct event *item);
+/* Appends a copy of the item. Makes `*added_to` if it is NULL. */
+void items_add(struct items **added_to, const struct event *item);
 
 /* Whether it is time to emit them. NULL is not full. */
 bool items_are_full(const struct items *items);

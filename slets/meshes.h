@@ -25,7 +25,7 @@ struct meshes_setup {
 };
 
 /* Returns once every file is open and every subscription is in effect. No item flows yet. */
-rn_status meshes_start(const struct meshes_setup *setup, struct meshes **meshes,
+rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started,
                        struct error *error);
 
 /* Lets the sources emit. Any thread may call, and it does not block. */

@@ -1,6 +1,7 @@
 /* The `subscribe` source: events from the node's broker. */
 #include "base/json/scan.h"
 #include "connectors/client/client.h"
+#include "connectors/files/event_json.h"
 #include "slets/alpha/intake.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 struct state {
     rn_client *client;
     struct json_index index;
+    struct buffer scratch;
     const struct zone *zone;
     struct zone *owned_zone;
     enum date_order date_order;
@@ -51,20 +53,26 @@ static rn_status open_source(struct slet *slet, struct error *error)
     return status == RN_OK ? subscribe(slet, state->client, error) : status;
 }
 
+/* A member that has the whole name outranks a path through its dots. */
+static const struct json_node *follow_path(const struct json_index *index,
+                                           const struct json_node *node, const char *path)
+{
+    const struct json_node *whole = node ? json_member(index, node, bytes_of(path)) : NULL;
+    struct bytes first = {path, strcspn(path, ".")};
+    if (whole || !node || !path[first.size])
+        return whole;
+    return follow_path(index, json_member(index, node, first), path + first.size + 1);
+}
+
 static bool read_time(struct state *state, const char *field, struct event *item,
                       struct error *error)
 {
-    const struct json_node *root = json_scan(&state->index, item->payload);
-    const struct json_node *node = root ? json_member(&state->index, root, bytes_of(field)) : NULL;
+    const struct json_node *node =
+        follow_path(&state->index, json_scan(&state->index, item->payload), field);
     if (!node)
         return FAIL(error, false, "it has no field \"%s\" to take its time from", field);
 
-    char unescaped[128];
-    struct bytes text = json_text(&state->index, node);
-    if (text.data[0] == '"' && text.size < sizeof unescaped) {
-        struct bytes inside = {text.data + 1, text.size - 2};
-        text = (struct bytes){unescaped, json_unescape(inside, unescaped)};
-    }
+    struct bytes text = json_plain_text(&state->index, node, &state->scratch);
     enum timestamp_reading reading =
         timestamp_read(text, state->zone, &state->date_order, &item->time);
     if (reading == TIMESTAMP_READ)
@@ -144,6 +152,7 @@ static void close_source(struct slet *slet)
     struct state *state = slet->state;
     rn_client_destroy(&state->client);
     json_index_release(&state->index);
+    buffer_release(&state->scratch);
     zone_destroy(&state->owned_zone);
 }
 
