@@ -21,7 +21,7 @@ bool base64_decode(struct buffer *out, struct bytes text)
         text.size--;
     uint32_t group = 0, bits = 0;
     for (size_t at = 0; at < text.size; at++) {
-        const char *letter = memchr(alphabet, text.data[at], 64);
+        const char *letter = text.data[at] ? strchr(alphabet, text.data[at]) : NULL;
         if (!letter)
             return false;
         group = group << 6 | (uint32_t)(letter - alphabet);

@@ -107,5 +107,5 @@ char numeral_mark(struct bytes text, struct buffer *scratch)
     if (with_point == numeral_write(scratch, text, ','))
         return 0;
     char mark = with_point ? '.' : ',';
-    return memchr(text.data, mark, text.size) ? mark : 0;
+    return (char)(memchr(text.data, mark, text.size) ? mark : 0);
 }

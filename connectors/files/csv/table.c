@@ -207,7 +207,7 @@ static void study_rows(struct csv_table *table, struct bytes rest, bool is_all)
 
 static rn_status read_header(struct csv_table *table, struct input *input, struct error *error)
 {
-    struct bytes sample = input_rest(input), text;
+    struct bytes sample = input_rest(input), text = {0};
     bool can_grow = !input->ended && sample.size <= PAYLOAD_MAX_SIZE;
     if (can_grow && !input->dry && sample.size < INPUT_READ_SIZE)
         return RN_TIMEOUT;
@@ -296,7 +296,7 @@ rn_status csv_table_next(struct csv_table *table, struct input *input, struct by
                          struct error *error)
 {
     rn_status status = table->columns ? RN_OK : read_header(table, input, error);
-    for (struct bytes text; status == RN_OK;) {
+    for (struct bytes text = {0}; status == RN_OK;) {
         if ((status = take_row(table, input, &text, error)) != RN_OK || !table->row.filled)
             continue;
         /* Files that were joined end to end repeat their header. */
