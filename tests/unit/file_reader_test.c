@@ -115,6 +115,7 @@ Test(file_reader, a_table_reads_the_same_however_it_was_saved)
         "\n\nroom,temp\n\nKüche,21.5\n  \n,\nhall,-3\n,\n\n",
         "Readings\nroom,temp\nKüche,21.5\nhall,-3\n",
         "Readings, January\n\nroom;temp\nKüche;21,5\nhall;-3\n",
+        "Readings, January\nroom,temp\nKüche,21.5\nhall,-3\n",
         "Readings,\n,\nroom,temp\nKüche,21.5\nhall,-3\n",
         "Site,home\nExported,2026-01-31\n\nroom,temp\nKüche,21.5\nhall,-3\n",
         "# one\n# two\n# three\n# four\nroom,temp\nKüche,21.5\nhall,-3\n",
@@ -182,6 +183,14 @@ Test(file_reader, every_column_gets_a_name_of_its_own)
     expect("a.csv", "name\nAda\nLovelace, A.\nBo\n",
            "{\"name\":\"Ada\"}\n{\"name\":\"Lovelace, A.\"}\n{\"name\":\"Bo\"}\n");
     expect("a.csv", "a,b\n", "");
+}
+
+Test(file_reader, group_names_are_passed_over_but_no_row_of_data_is)
+{
+    expect("a.csv", "When,What\ntime,value\n1,2\n", "{\"time\":1,\"value\":2}\n");
+    expect("a.csv", "t,v\ns,m/s\n1,2\n", "{\"t\":\"s\",\"v\":\"m/s\"}\n{\"t\":1,\"v\":2}\n");
+    expect("a.csv", "a,b\nhall,off\nden,2\n",
+           "{\"a\":\"hall\",\"b\":\"off\"}\n{\"a\":\"den\",\"b\":2}\n");
 }
 
 Test(file_reader, a_bad_row_is_named_by_its_line_and_the_rest_go_on)

@@ -8,6 +8,8 @@
 #include "connectors/files/csv/numeral.h"
 #include "connectors/files/csv/row.h"
 
+#include <ctype.h>
+
 enum {
     SAMPLE_ROWS = 100,
     TITLE_MAX_ROWS = 30,
@@ -26,7 +28,9 @@ struct profile {
     size_t values, years; /* How many cells are numbers or dates, and how many of those years. */
     uint64_t kinds;       /* A hash of the kinds of its cells. */
     enum kind first, last;
+    size_t words;
     bool follows_blank;
+    bool is_prose; /* It holds a comma and a space. */
 };
 
 struct survey {
@@ -49,6 +53,12 @@ static enum kind kind_of(struct bytes text, struct buffer *scratch)
     return timestamp_read(text, NULL, &order, &time) == TIMESTAMP_WRONG ? KIND_TEXT : KIND_DATE;
 }
 
+/* More like a name than like a unit, such as "s", "m/s" or "%". */
+static bool is_word(struct bytes text)
+{
+    return text.size > 2 && isalpha((uint8_t)text.data[0]) && !memchr(text.data, '/', text.size);
+}
+
 static void describe_row(struct profile *profile, const struct csv_row *row, struct buffer *scratch)
 {
     profile->width = row->count;
@@ -59,6 +69,7 @@ static void describe_row(struct profile *profile, const struct csv_row *row, str
         profile->first = i ? profile->first : profile->last;
         profile->kinds = profile->kinds * 31 + profile->last;
         profile->values += profile->last >= KIND_NUMBER;
+        profile->words += is_word(text);
         profile->years += profile->last == KIND_NUMBER && text.size == 4 &&
                           (bytes_start_with(text, "19") || bytes_start_with(text, "20")) &&
                           !memchr(text.data, '.', 4) && !memchr(text.data, ',', 4);
@@ -113,6 +124,7 @@ static void take_survey(struct survey *survey, struct bytes sample, size_t offse
         if (outcome == CSV_ROW && row.filled) {
             struct profile *profile = &survey->rows[survey->count++];
             *profile = (struct profile){.offset = offset, .follows_blank = blank};
+            profile->is_prose = memmem(rest.data, row.size, ", ", 2) != NULL;
             describe_row(profile, &row, &scratch);
         }
         blank = row.filled == 0;
@@ -162,17 +174,28 @@ static size_t skip_details(const struct survey *survey)
     return 0;
 }
 
+/* Whether the next row makes the better header, as it does under a row of group names, or under a
+ * title with a comma in it. */
+static bool is_outdone(const struct survey *survey, size_t index, size_t named)
+{
+    const struct profile *row = &survey->rows[index], *next = row + 1;
+    if (index + 2 >= survey->count || next->values || !has_values_from(survey, index + 2))
+        return false;
+    if (next->filled != named)
+        return next->filled > named;
+    return named > 1 && next->words == named &&
+           (next[1].values == named || (row->is_prose && !next->is_prose));
+}
+
 static size_t find_header(const struct survey *survey)
 {
     for (size_t i = skip_details(survey); i < survey->count && i < TITLE_MAX_ROWS; i++) {
         const struct profile *row = &survey->rows[i];
         size_t named = row->filled + (row->first == KIND_EMPTY); /* Row names need no name. */
-        bool next_is_better = i + 1 < survey->count && !row[1].values && row[1].filled > named &&
-                              has_values_from(survey, i + 1);
         bool next_is_data = i + 1 < survey->count && row[1].values && !row->values &&
                             row->filled > 1 && !row[1].follows_blank && row[1].filled > 2;
         if (is_short_header(survey, i) || next_is_data ||
-            (2 * named > survey->filled && !next_is_better))
+            (2 * named > survey->filled && !is_outdone(survey, i, named)))
             return i;
     }
     return 0;
