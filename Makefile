@@ -12,7 +12,7 @@ JOBS := $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config libzmq3-dev libczmq-dev libsqlite3-dev libzstd-dev \
                   libxml2-dev libuv1-dev libjansson-dev libxxhash-dev tzdata
-TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev sqlite3
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck libnats-dev
 
 LIBRARIES := libzmq libczmq sqlite3 libzstd libxml-2.0 libuv jansson
@@ -30,14 +30,17 @@ sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LAYERS := base channels filters connectors slets broker cli
-SOURCES := $(call sources,$(LAYERS))
+SOURCES := $(filter-out channels/archive/sqlite/%,$(call sources,$(LAYERS)))
 TEST_SOURCES := $(call sources,tests/support tests/unit tests/e2e)
 CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
     $(addprefix base/,buffer.c clock.c error.c list.c map.c memory.c random.c text.c) \
     $(addprefix channels/,batch.c event.c origins.c topic.c)
+EXTENSION_SOURCES := $(call sources,channels/archive/sqlite) channels/batch.c channels/event.c \
+    channels/topic.c $(addprefix channels/archive/,piece.c reader.c sketch.c store.c stream.c summary.c) \
+    $(addprefix base/,buffer.c clock.c error.c log.c map.c memory.c random.c text.c)
 
 .PHONY: all clean demo test test-plain test-sanitized run-tests lint tidy format
-all: $(BUILD)/runnel $(BUILD)/librunnel.so $(BUILD)/librunnel.a
+all: $(BUILD)/runnel $(BUILD)/librunnel.so $(BUILD)/librunnel.a $(BUILD)/runnel-sqlite.so
 
 clean:
 	rm -rf $(BUILD)
@@ -63,6 +66,13 @@ $(BUILD)/librunnel.a: $(CLIENT_SOURCES) $(call objects,$(CLIENT_SOURCES))
 	@objcopy --localize-hidden $(BUILD)/librunnel.o
 	@$(AR) rcs $@ $(BUILD)/librunnel.o
 
+# Compiled apart, to call the SQLite that loads it; and without sanitizers, which that one lacks.
+$(BUILD)/runnel-sqlite.so: $(EXTENSION_SOURCES) $(wildcard base/*.h channels/*.h channels/archive/*.h)
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(filter-out -fsanitize=%,$(COMPILE)) -include channels/archive/sqlite/host.h $(LDFLAGS) -shared \
+	    -Wl,--no-undefined $(EXTENSION_SOURCES) -lzstd -o $@
+
 demo:
 	@.ci/packages $(BUILD_PACKAGES)
 	@$(MAKE) -j$(JOBS) $(BUILD)/runnel
@@ -86,7 +96,7 @@ test-plain:
 test-sanitized:
 	@$(MAKE) -j$(JOBS) run-tests BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
 
-run-tests: $(BUILD)/tests
+run-tests: $(BUILD)/tests $(BUILD)/runnel-sqlite.so
 	@RUNNEL_BUILD=$(abspath $(BUILD)) .ci/criterion $(BUILD)/tests --jobs 4 \
 	    $(if $(ONLY),--filter '$(ONLY)')
 

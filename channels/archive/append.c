@@ -60,7 +60,8 @@ static void add_tail_row(struct archive *archive, struct stream *stream, int64_t
 {
     struct piece piece = {.stream = stream->id, .after_seq = last_seq_of(stream), .recorded = now};
     pack(&archive->codec, &stream->fresh, false, &piece);
-    piece_insert(&archive->store, "INSERT INTO tail VALUES (" PIECE_VALUES ")", &piece, 0);
+    store_run(&archive->store, "INSERT INTO tail VALUES (" PIECE_VALUES ")",
+              WITH(SQL_PIECE(&piece)));
     stream_note_tail(stream, &piece);
 }
 

@@ -10,14 +10,10 @@ enum {
 
 static void load_identity(struct archive *archive)
 {
-    sqlite3_stmt *row = store_first(&archive->store, "SELECT id, last_seq FROM archive", NULL);
-    if (!row || column_bytes(row, 0).size != ORIGIN_SIZE) {
-        store_fail(&archive->store, SQLITE_CORRUPT);
-        return;
-    }
-    if (!archive->totals.last_seq) /* Later, other threads may be reading it. */
-        memcpy(archive->id, column_bytes(row, 0).data, ORIGIN_SIZE);
-    archive->last_seq = column_number(row, 1);
+    char id[ORIGIN_SIZE] = {0};
+    store_read_identity(&archive->store, id, &archive->last_seq);
+    if (!archive->store.failure && memcmp(archive->id, id, ORIGIN_SIZE) != 0)
+        memcpy(archive->id, id, ORIGIN_SIZE); /* Only at first: other threads may read it. */
 }
 
 static struct stream *stream_named(const struct streams *streams, const char *pattern)

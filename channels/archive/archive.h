@@ -94,7 +94,7 @@ void archive_reader_close(struct archive_reader **reader);
 
 /* A `from_seq` of 0 means the oldest kept: what expired before the first page is then no gap. */
 struct archive_query {
-    struct bytes pattern;
+    struct bytes pattern;      /* Empty for every topic, even those that `#` leaves out. */
     uint64_t from_seq, to_seq; /* Both inclusive. archive_read() moves `from_seq` on. */
     int64_t since, until;      /* Event time: inclusive and exclusive. */
 

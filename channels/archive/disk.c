@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -17,6 +18,16 @@ enum {
 
 /* The folder */
 
+/* Not every file system can, and SQLite too goes on without it. */
+static void sync_folder(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
 static int make_one(const char *path)
 {
     struct stat found;
@@ -26,12 +37,8 @@ static int make_one(const char *path)
         return errno;
 
     char *above = path_in(path, "..");
-    int parent = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    sync_folder(above);
     free(above);
-    if (parent >= 0) {
-        fsync(parent);
-        close(parent);
-    }
     return 0;
 }
 
@@ -67,6 +74,30 @@ rn_status folder_lock(const char *folder, int *descriptor, struct error *error)
                     folder);
     return FAIL(error, RN_FAILED, "cannot lock the data folder %s: %s; choose another", folder,
                 strerror(failure));
+}
+
+rn_status folder_install(const char *folder, const char *path, struct error *error)
+{
+    char *target = path_in(folder, ARCHIVE_FILE);
+    rn_status status = RN_OK;
+    if (rename(path, target) != 0)
+        status = FAIL(error, RN_FAILED, "cannot rename %s to %s: %s; check the permissions", path,
+                      target, strerror(errno));
+    sync_folder(folder);
+    free(target);
+    return status;
+}
+
+void database_delete(const char *path)
+{
+    static const char *const endings[] = {"-wal", "-shm", "-journal", ""};
+    struct buffer name = {0};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        name.size = 0;
+        buffer_printf(&name, "%s%s", path, endings[i]);
+        unlink(buffer_string(&name));
+    }
+    buffer_release(&name);
 }
 
 /* The write-ahead log */
@@ -105,6 +136,26 @@ void wal_shrink(struct store *store)
     if (stat(sqlite3_filename_wal(sqlite3_db_filename(store->db, "main")), &log) == 0 &&
         log.st_size > WAL_SMALL_SIZE)
         sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+}
+
+/* The last connection to close does it. */
+rn_status wal_remove(const char *path, struct error *error)
+{
+    struct store store;
+    store_connect(&store, path, SQLITE_OPEN_READWRITE);
+    store_run(&store, "PRAGMA schema_version", NULL);
+    store_close(&store);
+
+    struct buffer log = {0};
+    buffer_printf(&log, "%s-wal", path);
+    bool remains = access(buffer_string(&log), F_OK) == 0;
+    buffer_release(&log);
+    if (remains)
+        return FAIL(error, RN_FAILED,
+                    "cannot fold the log into %s: another program has it open, or the disk is "
+                    "full; close that, or free some space",
+                    path);
+    return RN_OK;
 }
 
 /* The reserve. It goes through SQLite's file layer, so that it meets the same disk as the rest. */

@@ -10,6 +10,12 @@ rn_status folder_make(const char *folder, struct error *error);
 /* The lock lasts until `*descriptor`, which is the folder's, is closed or the process ends. */
 rn_status folder_lock(const char *folder, int *descriptor, struct error *error);
 
+/* Makes the file at `path` the folder's archive, in one step that survives a power cut. */
+rn_status folder_install(const char *folder, const char *path, struct error *error);
+
+/* With the files that SQLite keeps beside it. */
+void database_delete(const char *path);
+
 /* The log is folded into the file whenever it reaches `size`, and is then overwritten in place:
  * a sync costs far less when no file grew. */
 struct wal {
@@ -21,6 +27,9 @@ void wal_manage(struct wal *wal, struct store *store, uint64_t size);
 
 /* Folds the log in and cuts it to nothing, unless it is already small or a reader is in the way. */
 void wal_shrink(struct store *store);
+
+/* Leaves all of a closed database in its one file. */
+rn_status wal_remove(const char *path, struct error *error);
 
 /* Deleting needs room too. The reserve is a file with no name, so it goes with the process. */
 struct reserve {

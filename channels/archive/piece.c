@@ -16,7 +16,7 @@ uint64_t checksum_of(struct bytes bytes, uint64_t seed)
     return XXH3_64bits_withSeed(bytes.data ? bytes.data : "", bytes.size, seed);
 }
 
-static uint64_t piece_checksum(const struct piece *piece)
+uint64_t piece_checksum(const struct piece *piece)
 {
     uint64_t head[] = {piece->last_seq,  piece->stream, piece->after_seq,
                        piece->first_seq, piece->events, (uint64_t)piece->recorded,
@@ -39,15 +39,6 @@ bool piece_read(sqlite3_stmt *row, struct piece *piece)
         .data = column_bytes(row, 8),
     };
     return column_number(row, 7) == piece_checksum(piece);
-}
-
-void piece_insert(struct store *store, const char *sql, const struct piece *piece, unsigned level)
-{
-    store_run(store, sql,
-              WITH(SQL_NUMBER(piece->last_seq), SQL_NUMBER(piece->stream),
-                   SQL_NUMBER(piece->after_seq), SQL_NUMBER(piece->first_seq),
-                   SQL_NUMBER(piece->events), SQL_NUMBER(piece->recorded), SQL_NUMBER(piece->size),
-                   SQL_NUMBER(piece_checksum(piece)), SQL_BLOB(piece->data), SQL_NUMBER(level)));
 }
 
 bool pieces_cover_the_same(const struct piece *a, const struct piece *b)

@@ -10,9 +10,9 @@ struct piece {
     uint64_t after_seq; /* Of the stream's previous event, or 0. */
     uint64_t first_seq, last_seq;
     uint64_t events;
-    int64_t recorded; /* When the newest event was. */
-    uint64_t size;    /* Of the data unpacked; in a summary, the bytes that go when it expires. */
-    struct bytes data;
+    int64_t recorded;  /* When the newest event was. */
+    uint64_t size;     /* Of the data unpacked; in a summary, the bytes that go when it expires. */
+    struct bytes data; /* In a summary, the sketch of times. */
 };
 
 #define PIECE "last_seq, stream, after_seq, first_seq, events, recorded, size, checksum, data"
@@ -26,8 +26,14 @@ struct piece {
 /* Takes a row of PIECE, whose data it borrows. False if the checksum is wrong. */
 bool piece_read(sqlite3_stmt *row, struct piece *piece);
 
-/* The SQL takes PIECE_VALUES and then, if it wants it, `level`. */
-void piece_insert(struct store *store, const char *sql, const struct piece *piece, unsigned level);
+/* The parameters for PIECE_VALUES. */
+#define SQL_PIECE(piece)                                                                           \
+    SQL_NUMBER((piece)->last_seq), SQL_NUMBER((piece)->stream), SQL_NUMBER((piece)->after_seq),    \
+        SQL_NUMBER((piece)->first_seq), SQL_NUMBER((piece)->events),                               \
+        SQL_NUMBER((piece)->recorded), SQL_NUMBER((piece)->size),                                  \
+        SQL_NUMBER(piece_checksum(piece)), SQL_BLOB((piece)->data)
+
+uint64_t piece_checksum(const struct piece *piece);
 
 bool pieces_cover_the_same(const struct piece *a, const struct piece *b);
 

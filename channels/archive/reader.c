@@ -4,8 +4,9 @@
  * A lane looks at the summary of its next block. Each time one rules the query out, it tries the
  * level above, and each time one does not, the level below. So a dense query never pays for the
  * large summaries, and a sparse one crosses the archive in a logarithmic number of steps. */
+#include "channels/archive/reader.h"
+
 #include "channels/archive/stream.h"
-#include "channels/archive/summary.h"
 #include "channels/topic.h"
 
 enum {
@@ -55,6 +56,11 @@ static uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static bool may_overlap(const struct archive_query *query, struct bytes pattern)
+{
+    return !query->pattern.size || !pattern.size || patterns_overlap(query->pattern, pattern);
+}
+
 /* Within a block */
 
 static void find_match(const struct archive_query *query, struct lane *lane)
@@ -65,7 +71,7 @@ static void find_match(const struct archive_query *query, struct lane *lane)
             continue;
         if (event->topic.data != lane->topic) {
             lane->topic = event->topic.data;
-            lane->topic_matches = pattern_matches(query->pattern, event->topic);
+            lane->topic_matches = may_overlap(query, event->topic);
         }
         if (lane->topic_matches) {
             lane->next = event->seq;
@@ -158,6 +164,17 @@ static void enter_block(struct page *page, struct lane *lane, const struct piece
     enter_unpacked(page, lane);
 }
 
+static bool may_match(struct page *page, const struct piece *summary, unsigned level)
+{
+    page->cost += summary->data.size;
+    if (!times_may_match(summary->data, page->query))
+        return false;
+    struct bytes keys = stream_summary_keys(page->store, summary, level);
+    store_forgive_damage(page->store);
+    page->cost += keys.size;
+    return keys_may_match(keys, page->query);
+}
+
 static void step_indexed(struct page *page, struct lane *lane)
 {
     while (lane->level && lane->entered[lane->level] >= lane->next)
@@ -167,7 +184,6 @@ static void step_indexed(struct page *page, struct lane *lane)
     bool is_sound = row && piece_read(row, &summary) && summary.stream == lane->stream->id &&
                     summary.last_seq >= lane->next;
     store_forgive_damage(page->store);
-    page->cost += is_sound ? summary.data.size : 0;
 
     if (!is_sound || summary.after_seq >= lane->next) {
         uint64_t unindexed = is_sound ? summary.after_seq : lane->stream->sealed_seq;
@@ -175,7 +191,7 @@ static void step_indexed(struct page *page, struct lane *lane)
             lane->entered[lane->level] = unindexed;
         else
             step_unindexed(page, lane, SEEK_PIECE("blocks"), unindexed);
-    } else if (!summary_may_match(summary.data, page->query)) {
+    } else if (!may_match(page, &summary, lane->level)) {
         lane->next = summary.last_seq + 1;
         lane->level += lane->level + 1 < SUMMARY_LEVELS;
     } else if (lane->level) {
@@ -237,8 +253,9 @@ static void report_expired(struct page *page, const struct streams *streams)
     for (size_t i = 0; query->from_seq && i < streams->count; i++) {
         const struct expiry *expired = &streams->all[i].expired;
         if (expired->seq < query->from_seq || expired->mark <= query->reported.expired ||
-            !patterns_overlap(query->pattern, bytes_of(streams->all[i].pattern)) ||
-            !summary_may_match(buffer_bytes(&expired->summary), query))
+            !may_overlap(query, bytes_of(streams->all[i].pattern)) ||
+            !times_may_match(buffer_bytes(&expired->summary.times), query) ||
+            !keys_may_match(buffer_bytes(&expired->summary.keys), query))
             continue;
         last_seq = expired->seq > last_seq ? expired->seq : last_seq;
         most += expired->events;
@@ -267,7 +284,7 @@ static void read_page(struct page *page, const struct streams *streams)
     for (size_t i = 0; i < streams->count; i++) {
         const struct stream *stream = &streams->all[i];
         uint64_t kept = stream->expired.seq + 1;
-        if (patterns_overlap(query->pattern, bytes_of(stream->pattern)))
+        if (may_overlap(query, bytes_of(stream->pattern)))
             lanes[count++] = (struct lane){.stream = stream,
                                            .next = kept > query->from_seq ? kept : query->from_seq,
                                            .unpacked = &reader->unpacked[i]};
@@ -296,16 +313,32 @@ rn_status archive_read(struct archive_reader *reader, struct archive_query *quer
     return store_end(page.store, error);
 }
 
-rn_status archive_reader_open(const char *folder, struct archive_reader **opened,
-                              struct error *error)
+rn_status archive_reader_last_seq(struct archive_reader *reader, uint64_t *seq, struct error *error)
+{
+    store_begin_reading(&reader->store);
+    *seq = store_number(
+        &reader->store,
+        "SELECT max(last_seq, ifnull((SELECT max(last_seq) FROM tail), 0)) FROM archive", NULL);
+    return store_end(&reader->store, error);
+}
+
+rn_status archive_reader_open_file(const char *path, struct archive_reader **opened,
+                                   struct error *error)
 {
     struct archive_reader *reader = memory_zeroed(sizeof *reader);
-    char *path = path_in(folder, ARCHIVE_FILE);
     rn_status status = store_open_readable(&reader->store, path, error);
-    free(path);
     if (status != RN_OK)
         archive_reader_close(&reader);
     *opened = reader;
+    return status;
+}
+
+rn_status archive_reader_open(const char *folder, struct archive_reader **reader,
+                              struct error *error)
+{
+    char *path = path_in(folder, ARCHIVE_FILE);
+    rn_status status = archive_reader_open_file(path, reader, error);
+    free(path);
     return status;
 }
 

@@ -88,12 +88,11 @@ void sketch_merge(struct sketch *sketch, struct bytes encoded)
 void sketch_encode(struct sketch *sketch, size_t limit, struct buffer *out)
 {
     settle(sketch, limit);
-    char *start = memory_resize(NULL, 1 + sketch->count * VARINT_MAX_SIZE), *end = start;
+    char *start = buffer_reserve(out, 1 + sketch->count * VARINT_MAX_SIZE), *end = start;
     *end++ = (char)sketch->shift;
     for (size_t i = 0; i < sketch->count; i++)
         end = put_varint(end, sketch->values[i] - (i ? sketch->values[i - 1] : 0));
-    buffer_append_sized(out, (struct bytes){start, (size_t)(end - start)});
-    free(start);
+    out->size += (size_t)(end - start);
 }
 
 bool sketch_may_hold(struct bytes encoded, uint64_t low, uint64_t high)

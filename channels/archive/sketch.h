@@ -17,7 +17,7 @@ void sketch_add(struct sketch *sketch, uint64_t number);
 /* Adds the numbers of an encoded sketch. No bytes at all stand for every number. */
 void sketch_merge(struct sketch *sketch, struct bytes encoded);
 
-/* Appends the encoding, with at most `limit` values, as sized bytes. */
+/* Appends the encoding, with at most `limit` values. */
 void sketch_encode(struct sketch *sketch, size_t limit, struct buffer *out);
 
 /* Whether it may hold a number from `low` to `high` inclusive. */

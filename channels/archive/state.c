@@ -61,16 +61,20 @@ rn_status archive_each_retained(struct archive *archive,
     return store_end(store, error);
 }
 
+void cursor_save(struct store *store, const struct archive_cursor *cursor)
+{
+    store_run(store,
+              "INSERT INTO cursors VALUES (?1, ?2, ?3)"
+              " ON CONFLICT (name) DO UPDATE SET pattern = ?2, seq = ?3",
+              WITH(SQL_TEXT(cursor->name), SQL_TEXT(cursor->pattern), SQL_NUMBER(cursor->seq)));
+}
+
 rn_status archive_save_cursors(struct archive *archive, const struct archive_cursor *cursors,
                                size_t count, struct error *error)
 {
     writer_begin(archive);
     for (size_t i = 0; i < count; i++)
-        store_run(&archive->store,
-                  "INSERT INTO cursors VALUES (?1, ?2, ?3)"
-                  " ON CONFLICT (name) DO UPDATE SET pattern = ?2, seq = ?3",
-                  WITH(SQL_TEXT(cursors[i].name), SQL_TEXT(cursors[i].pattern),
-                       SQL_NUMBER(cursors[i].seq)));
+        cursor_save(&archive->store, &cursors[i]);
     return writer_commit(archive, error);
 }
 

@@ -19,11 +19,11 @@ static const char schema[] =
     "CREATE TABLE archive (id BLOB, last_seq INTEGER);"
     "CREATE TABLE streams (id INTEGER PRIMARY KEY, pattern TEXT, first_seq INTEGER,"
     " sealed_seq INTEGER, events INTEGER, bytes INTEGER, expired_seq INTEGER,"
-    " expired_events INTEGER, expired_mark INTEGER, expired_summary BLOB);"
+    " expired_events INTEGER, expired_mark INTEGER, expired_times BLOB, expired_keys BLOB);"
     "CREATE TABLE tail (last_seq INTEGER PRIMARY KEY, " PIECE_COLUMNS ");"
     "CREATE TABLE blocks (last_seq INTEGER PRIMARY KEY, " PIECE_COLUMNS ");"
     "CREATE TABLE summaries (level INTEGER, last_seq INTEGER, " PIECE_COLUMNS ","
-    " UNIQUE (stream, level, last_seq));"
+    " keys_checksum INTEGER, keys BLOB, UNIQUE (stream, level, last_seq));"
     "CREATE TABLE origins (origin BLOB PRIMARY KEY, counter INTEGER, seq INTEGER) WITHOUT ROWID;"
     "CREATE TABLE retained (topic TEXT UNIQUE, seq INTEGER, checksum INTEGER, event BLOB);"
     "CREATE TABLE cursors (name TEXT UNIQUE, pattern TEXT, seq INTEGER);";
@@ -216,7 +216,7 @@ static void execute(struct store *store, const char *script)
         store_fail(store, sqlite3_exec(store->db, script, NULL, NULL, NULL));
 }
 
-static void connect(struct store *store, const char *path, int flags)
+void store_connect(struct store *store, const char *path, int flags)
 {
     *store = (struct store){.path = memory_string(path, strlen(path))};
     store_fail(store, sqlite3_open_v2(path, &store->db, flags | SQLITE_OPEN_NOMUTEX, NULL));
@@ -261,7 +261,7 @@ static rn_status create(struct store *store, struct error *error)
 
 rn_status store_open_writable(struct store *store, const char *path, struct error *error)
 {
-    connect(store, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+    store_connect(store, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     execute(store, "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                    "PRAGMA temp_store = MEMORY");
     bool is_blank = store_number(store, "PRAGMA schema_version", NULL) <= 1 &&
@@ -281,8 +281,27 @@ rn_status store_open_readable(struct store *store, const char *path, struct erro
         return FAIL(error, RN_FAILED,
                     "there is no archive at %s; name the data folder of a node that records", path);
     }
-    connect(store, path, SQLITE_OPEN_READONLY);
+    store_connect(store, path, SQLITE_OPEN_READONLY);
     return check_version(store, error);
+}
+
+rn_status store_open_folder(struct store *store, const char *folder, struct error *error)
+{
+    char *path = path_in(folder, ARCHIVE_FILE);
+    rn_status status = store_open_readable(store, path, error);
+    free(path);
+    return status;
+}
+
+void store_read_identity(struct store *store, char id[ORIGIN_SIZE], uint64_t *last_seq)
+{
+    sqlite3_stmt *row = store_first(store, "SELECT id, last_seq FROM archive", NULL);
+    if (!row || column_bytes(row, 0).size != ORIGIN_SIZE) {
+        store_fail(store, SQLITE_CORRUPT);
+        return;
+    }
+    memcpy(id, column_bytes(row, 0).data, ORIGIN_SIZE);
+    *last_seq = column_number(row, 1);
 }
 
 void store_close(struct store *store)

@@ -28,10 +28,17 @@ struct store {
 char *path_in(const char *folder, const char *name);
 
 /* Each refuses a file that is no archive or is of a newer version, and leaves it untouched. The
- * store must be closed even then. */
+ * store must be closed even then. The last opens a data folder's archive for reading. */
 rn_status store_open_writable(struct store *store, const char *path, struct error *error);
 rn_status store_open_readable(struct store *store, const char *path, struct error *error);
+rn_status store_open_folder(struct store *store, const char *folder, struct error *error);
 void store_close(struct store *store);
+
+/* To any file, with SQLite's flags and no checks. */
+void store_connect(struct store *store, const char *path, int flags);
+
+/* The archive's id, and its last seq when a block was last sealed. */
+void store_read_identity(struct store *store, char id[ORIGIN_SIZE], uint64_t *last_seq);
 
 struct parameter {
     int type; /* 0 ends a list. */

@@ -1,7 +1,5 @@
 #include "channels/archive/stream.h"
 
-#include "channels/archive/summary.h"
-
 enum {
     ROW_OVERHEAD = 64
 };
@@ -25,19 +23,21 @@ void streams_load(struct store *store, struct streams *streams)
         stream->expired.seq = column_number(row, 6);
         stream->expired.events = column_number(row, 7);
         stream->expired.mark = column_number(row, 8);
-        buffer_append(&stream->expired.summary, column_bytes(row, 9));
+        buffer_append(&stream->expired.summary.times, column_bytes(row, 9));
+        buffer_append(&stream->expired.summary.keys, column_bytes(row, 10));
     }
 }
 
 void stream_save(struct store *store, struct stream *stream)
 {
     const struct expiry *expired = &stream->expired;
-    store_run(store, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    store_run(store, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
               WITH(SQL_NUMBER(stream->id), SQL_TEXT(bytes_of(stream->pattern)),
                    SQL_NUMBER(stream->first_seq), SQL_NUMBER(stream->sealed_seq),
                    SQL_NUMBER(stream->events), SQL_NUMBER(stream->bytes), SQL_NUMBER(expired->seq),
                    SQL_NUMBER(expired->events), SQL_NUMBER(expired->mark),
-                   SQL_BLOB(buffer_bytes(&expired->summary))));
+                   SQL_BLOB(buffer_bytes(&expired->summary.times)),
+                   SQL_BLOB(buffer_bytes(&expired->summary.keys))));
     stream->is_changed = false;
 }
 
@@ -45,7 +45,7 @@ void streams_release(struct streams *streams)
 {
     for (size_t i = 0; i < streams->count; i++) {
         free(streams->all[i].pattern);
-        buffer_release(&streams->all[i].expired.summary);
+        encoded_summary_release(&streams->all[i].expired.summary);
         batch_writer_release(&streams->all[i].fresh);
     }
     free(streams->all);
@@ -112,18 +112,32 @@ sqlite3_stmt *stream_summary_at(struct store *store, uint64_t stream, unsigned l
                        WITH(SQL_NUMBER(stream), SQL_NUMBER(level), SQL_NUMBER(seq)));
 }
 
+struct bytes stream_summary_keys(struct store *store, const struct piece *summary, unsigned level)
+{
+    sqlite3_stmt *row = store_first(
+        store,
+        "SELECT keys_checksum, keys FROM summaries WHERE stream = ? AND level = ?"
+        " AND last_seq = ?",
+        WITH(SQL_NUMBER(summary->stream), SQL_NUMBER(level), SQL_NUMBER(summary->last_seq)));
+    if (!row || column_number(row, 0) != checksum_of(column_bytes(row, 1), summary->last_seq))
+        return (struct bytes){0};
+    return column_bytes(row, 1);
+}
+
 /* `piece.size` comes as the bytes that expire with the summary, besides its own. */
 static void add_summary(struct store *store, struct stream *stream, struct piece piece,
                         unsigned level, struct summary *summary)
 {
-    struct buffer encoded =
+    struct encoded_summary encoded =
         summary_finish(summary, level ? SUMMARY_OF_SUMMARIES : SUMMARY_OF_BLOCK);
-    piece.data = buffer_bytes(&encoded);
-    piece.size += footprint(encoded.size);
-    piece_insert(store, "INSERT INTO summaries (" PIECE ", level) VALUES (" PIECE_VALUES ", ?)",
-                 &piece, level);
+    struct bytes keys = buffer_bytes(&encoded.keys);
+    piece.data = buffer_bytes(&encoded.times);
+    piece.size += footprint(piece.data.size + keys.size);
+    store_run(store, "INSERT INTO summaries VALUES (?, " PIECE_VALUES ", ?, ?)",
+              WITH(SQL_NUMBER(level), SQL_PIECE(&piece),
+                   SQL_NUMBER(checksum_of(keys, piece.last_seq)), SQL_BLOB(keys)));
     stream->bytes += piece.size;
-    buffer_release(&encoded);
+    encoded_summary_release(&encoded);
 }
 
 /* Gives the newest summaries at `level` a parent, if there are enough without one. */
@@ -148,9 +162,9 @@ static bool add_parent(struct store *store, struct stream *stream, unsigned leve
             parent.after_seq = child.after_seq;
             parent.first_seq = child.first_seq;
         } else if (child.after_seq != parent.last_seq) {
-            summary_merge(&summary, (struct bytes){0}); /* Every query must find the hole. */
+            summary_add_anything(&summary); /* Every query must find the hole. */
         }
-        summary_merge(&summary, child.data);
+        summary_merge(&summary, child.data, stream_summary_keys(store, &child, level));
         parent.last_seq = child.last_seq;
         parent.events += child.events;
         parent.recorded = child.recorded;
@@ -162,7 +176,7 @@ static bool add_parent(struct store *store, struct stream *stream, unsigned leve
 void stream_add_block(struct store *store, struct stream *stream, const struct piece *block,
                       struct bytes events)
 {
-    piece_insert(store, "INSERT INTO blocks VALUES (" PIECE_VALUES ")", block, 0);
+    store_run(store, "INSERT INTO blocks VALUES (" PIECE_VALUES ")", WITH(SQL_PIECE(block)));
     if (!stream->first_seq)
         stream->first_seq = block->first_seq;
     stream->sealed_seq = block->last_seq;
@@ -190,20 +204,22 @@ static bool is_due(const struct stream *stream, const struct piece *oldest, int6
            oldest->last_seq < stream->sealed_seq;
 }
 
-static void note_expired(struct stream *stream, const struct piece *piece, uint64_t total_before)
+static void note_expired(struct stream *stream, const struct piece *piece, struct bytes keys,
+                         uint64_t total_before)
 {
     struct expiry *expired = &stream->expired;
     struct summary summary = summary_start();
     if (expired->events)
-        summary_merge(&summary, buffer_bytes(&expired->summary));
-    summary_merge(&summary, piece->data);
+        summary_merge(&summary, buffer_bytes(&expired->summary.times),
+                      buffer_bytes(&expired->summary.keys));
+    summary_merge(&summary, piece->data, keys);
 
     /* A hole that damage left before the block expires with it. */
     uint64_t lost = piece->after_seq > expired->seq ? piece->after_seq - expired->seq : 0;
     if (lost)
-        summary_merge(&summary, (struct bytes){0});
+        summary_add_anything(&summary);
 
-    buffer_release(&expired->summary);
+    encoded_summary_release(&expired->summary);
     expired->summary = summary_finish(&summary, SUMMARY_OF_EXPIRED);
     expired->seq = piece->last_seq;
     expired->events += lost + piece->events;
@@ -244,7 +260,8 @@ bool stream_expire(struct store *store, const struct streams *streams, struct st
             return false;
         if (removed == limit)
             return true;
-        note_expired(stream, &oldest, streams_expired(streams));
+        note_expired(stream, &oldest, stream_summary_keys(store, &oldest, 0),
+                     streams_expired(streams));
         sqlite3_reset(row);
         remove_expired(store, stream);
     }

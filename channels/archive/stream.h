@@ -3,8 +3,8 @@
  * expire apart. Everything here runs inside the caller's transaction. */
 #pragma once
 
-#include "channels/archive/archive.h"
 #include "channels/archive/piece.h"
+#include "channels/archive/summary.h"
 
 enum {
     SUMMARY_FAN_OUT = 16,
@@ -13,7 +13,7 @@ enum {
 
 struct stream {
     uint64_t id;
-    char *pattern;
+    char *pattern;          /* Empty if damage took it. */
     uint64_t first_seq;     /* Of the oldest block, or 0. */
     uint64_t sealed_seq;    /* Later events are in the tail. */
     uint64_t events, bytes; /* In blocks. */
@@ -22,7 +22,7 @@ struct stream {
         uint64_t seq; /* Every event of the stream up to here has expired. */
         uint64_t events;
         uint64_t mark; /* How many had expired in all streams when this one last lost any. */
-        struct buffer summary;
+        struct encoded_summary summary;
     } expired;
 
     /* The rest is the writer's, and is not in the stream's row. */
@@ -62,6 +62,10 @@ void stream_add_block(struct store *store, struct stream *stream, const struct p
 
 /* The first summary at `level` that ends at or after `seq`, as a row of PIECE, or NULL. */
 sqlite3_stmt *stream_summary_at(struct store *store, uint64_t stream, unsigned level, uint64_t seq);
+
+/* A summary's keys, or none if they are damaged. They can be large, so they are read apart, and
+ * only where the times have not settled the matter. They last until the next call. */
+struct bytes stream_summary_keys(struct store *store, const struct piece *summary, unsigned level);
 
 /* Removes up to `limit` of the oldest blocks that the stream's rule no longer keeps. True if that
  * left some. */

@@ -37,7 +37,7 @@ static uint64_t rank_of(int64_t time)
 
 struct summary summary_start(void)
 {
-    return (struct summary){{.shift = KEY_SHIFT}, {.shift = TIME_SHIFT}};
+    return (struct summary){.times.shift = TIME_SHIFT, .keys.shift = KEY_SHIFT};
 }
 
 /* False if the key is known to be there already. */
@@ -72,21 +72,44 @@ void summary_add_events(struct summary *summary, struct bytes events)
     }
 }
 
-void summary_merge(struct summary *summary, struct bytes encoded)
+void summary_merge(struct summary *summary, struct bytes times, struct bytes keys)
 {
-    struct reader in = reader_of(encoded);
-    sketch_merge(&summary->keys, read_sized(&in));
-    sketch_merge(&summary->times, read_sized(&in));
+    sketch_merge(&summary->times, times);
+    sketch_merge(&summary->keys, keys);
 }
 
-struct buffer summary_finish(struct summary *summary, enum summary_kind kind)
+void summary_add_anything(struct summary *summary)
 {
-    struct buffer encoded = {0};
-    sketch_encode(&summary->keys, limits[kind].keys, &encoded);
-    sketch_encode(&summary->times, limits[kind].times, &encoded);
-    sketch_release(&summary->keys);
+    summary_merge(summary, (struct bytes){0}, (struct bytes){0});
+}
+
+struct encoded_summary summary_finish(struct summary *summary, enum summary_kind kind)
+{
+    struct encoded_summary encoded = {0};
+    sketch_encode(&summary->times, limits[kind].times, &encoded.times);
+    sketch_encode(&summary->keys, limits[kind].keys, &encoded.keys);
     sketch_release(&summary->times);
+    sketch_release(&summary->keys);
     return encoded;
+}
+
+void encoded_summary_release(struct encoded_summary *encoded)
+{
+    buffer_release(&encoded->times);
+    buffer_release(&encoded->keys);
+}
+
+bool encoded_summary_is(const struct encoded_summary *encoded, struct bytes times,
+                        struct bytes keys)
+{
+    return bytes_equal(buffer_bytes(&encoded->times), times) &&
+           bytes_equal(buffer_bytes(&encoded->keys), keys);
+}
+
+bool times_may_match(struct bytes times, const struct archive_query *query)
+{
+    return query->since < query->until &&
+           sketch_may_hold(times, rank_of(query->since), rank_of(query->until - 1));
 }
 
 static bool may_hold_key(struct bytes keys, struct bytes text, uint64_t seed)
@@ -95,13 +118,10 @@ static bool may_hold_key(struct bytes keys, struct bytes text, uint64_t seed)
     return sketch_may_hold(keys, key, key);
 }
 
-bool summary_may_match(struct bytes encoded, const struct archive_query *query)
+bool keys_may_match(struct bytes keys, const struct archive_query *query)
 {
-    struct reader in = reader_of(encoded);
-    struct bytes keys = read_sized(&in), times = read_sized(&in);
-    if (query->since >= query->until ||
-        !sketch_may_hold(times, rank_of(query->since), rank_of(query->until - 1)))
-        return false;
+    if (!query->pattern.size)
+        return true;
     if (!pattern_has_wildcard(query->pattern))
         return may_hold_key(keys, query->pattern, SEED_TOPIC);
 
@@ -113,19 +133,4 @@ bool summary_may_match(struct bytes encoded, const struct archive_query *query)
             return false;
     }
     return true;
-}
-
-/* Merging the other in then changes nothing. */
-bool summary_covers(struct bytes encoded, struct bytes other)
-{
-    struct summary alone = summary_start(), both = summary_start();
-    summary_merge(&alone, encoded);
-    summary_merge(&both, encoded);
-    summary_merge(&both, other);
-    struct buffer before = summary_finish(&alone, SUMMARY_OF_SUMMARIES);
-    struct buffer after = summary_finish(&both, SUMMARY_OF_SUMMARIES);
-    bool covers = bytes_equal(buffer_bytes(&before), buffer_bytes(&after));
-    buffer_release(&before);
-    buffer_release(&after);
-    return covers;
 }

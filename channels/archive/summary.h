@@ -1,15 +1,20 @@
-/* What some events have in them: a sketch of their topics and origins, and one of their times.
- * A query that a summary rules out need not read them. An empty summary rules nothing out. */
+/* What some events have in them: a sketch of their times, and one of keys made from their topics
+ * and origins. A query that either rules out need not read them. Where an encoded sketch is wanted,
+ * no bytes at all rule nothing out. */
 #pragma once
 
 #include "channels/archive/archive.h"
 #include "channels/archive/sketch.h"
 
 struct summary {
-    struct sketch keys, times;
+    struct sketch times, keys;
 };
 
-/* How much detail an encoded summary keeps. */
+struct encoded_summary {
+    struct buffer times, keys;
+};
+
+/* How much detail the encoding keeps. */
 enum summary_kind {
     SUMMARY_OF_BLOCK,
     SUMMARY_OF_SUMMARIES,
@@ -18,12 +23,16 @@ enum summary_kind {
 
 struct summary summary_start(void);
 void summary_add_events(struct summary *summary, struct bytes events);
-void summary_merge(struct summary *summary, struct bytes encoded);
+void summary_merge(struct summary *summary, struct bytes times, struct bytes keys);
 
-/* Releases the summary, and hands over its encoding. */
-struct buffer summary_finish(struct summary *summary, enum summary_kind kind);
+/* For events of which nothing is known. */
+void summary_add_anything(struct summary *summary);
 
-bool summary_may_match(struct bytes encoded, const struct archive_query *query);
+/* Releases the summary. */
+struct encoded_summary summary_finish(struct summary *summary, enum summary_kind kind);
+void encoded_summary_release(struct encoded_summary *encoded);
+bool encoded_summary_is(const struct encoded_summary *encoded, struct bytes times,
+                        struct bytes keys);
 
-/* Whether it claims all that the other does. */
-bool summary_covers(struct bytes encoded, struct bytes other);
+bool times_may_match(struct bytes times, const struct archive_query *query);
+bool keys_may_match(struct bytes keys, const struct archive_query *query);

@@ -41,6 +41,8 @@ bool stream_tail_is_old(const struct stream *stream, int64_t now);
 /* Makes the event, with its seq, its topic's retained value, or clears that. */
 void retained_save(struct store *store, const struct event *event);
 
+void cursor_save(struct store *store, const struct archive_cursor *cursor);
+
 /* Takes a row of RETAINED. False if it is damaged. */
 #define RETAINED "seq, checksum, event"
 bool retained_read(sqlite3_stmt *row, struct event *event);

@@ -126,6 +126,21 @@ struct replayed replay_numbered(const char *name, struct archive_query query)
     return replayed;
 }
 
+static void fail_at_problem(void *name, const char *message)
+{
+    cr_assert_fail("%s: %s", (const char *)name, message);
+}
+
+struct archive_findings verify_sound(const char *name)
+{
+    struct archive_observer observer = {.context = (void *)name, .problem = fail_at_problem};
+    struct archive_findings findings;
+    struct error error;
+    if (archive_verify(scratch_path(name), &observer, &findings, &error) != RN_OK)
+        cr_assert_fail("%s", error.message);
+    return findings;
+}
+
 static int keep_number(void *number, int columns, char **values, char **names)
 {
     (void)names;

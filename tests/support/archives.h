@@ -2,7 +2,7 @@
  * the test. */
 #pragma once
 
-#include "channels/archive/archive.h"
+#include "channels/archive/upkeep.h"
 
 /* Of the folder `name` in the test's scratch folder. */
 struct archive *open_archive(const char *name, const struct record_rule *rules, size_t count);
@@ -35,6 +35,9 @@ struct archive_query query_of(const char *pattern, uint64_t from_seq, uint64_t t
 
 /* Reads numbered events, and checks their order and payloads. */
 struct replayed replay_numbered(const char *name, struct archive_query query);
+
+/* Fails the test at any problem. */
+struct archive_findings verify_sound(const char *name);
 
 /* Runs SQL straight on the file, and returns the last number that it gave. */
 int64_t archive_sql(const char *name, const char *sql);

@@ -175,6 +175,8 @@ static void survey(struct model *model)
     }
     struct archive_totals totals = archive_totals(model->archive);
     CHECK(model, totals.events == events && totals.first_seq == first_seq);
+    struct archive_findings findings = verify_sound(model->name);
+    CHECK(model, findings.events == events && findings.lost == 0);
 }
 
 static void query_at_random(struct model *model)
