@@ -96,7 +96,7 @@ test-plain:
 test-sanitized:
 	@$(MAKE) -j$(JOBS) run-tests BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
 
-run-tests: $(BUILD)/tests $(BUILD)/runnel-sqlite.so
+run-tests: $(BUILD)/tests $(BUILD)/runnel $(BUILD)/runnel-sqlite.so
 	@RUNNEL_BUILD=$(abspath $(BUILD)) .ci/criterion $(BUILD)/tests --jobs 4 \
 	    $(if $(ONLY),--filter '$(ONLY)')
 

@@ -114,6 +114,22 @@ bool batch_next(struct batch_reader *reader)
     return !in.failed;
 }
 
+struct recorded batch_recorded(const struct batch *batch)
+{
+    struct recorded recorded = {0};
+    struct reader runs = reader_of(buffer_bytes(&batch->positions));
+    while (runs.rest.size) {
+        uint64_t count = read_varint(&runs), seq = read_varint(&runs);
+        if (seq == 0)
+            continue;
+        if (recorded.count == 0)
+            recorded.first_seq = seq;
+        recorded.count += count;
+        recorded.last_seq = seq + count - 1;
+    }
+    return recorded;
+}
+
 static void end_run(struct positions_writer *writer)
 {
     if (writer->run_count) {

@@ -50,6 +50,13 @@ struct batch_reader batch_read(const struct batch *batch);
 /* Moves to the next event. False at the end, and at a fault, which sets `events.failed`. */
 bool batch_next(struct batch_reader *reader);
 
+/* Which of a batch's events are recorded. */
+struct recorded {
+    uint64_t count, first_seq, last_seq;
+};
+
+struct recorded batch_recorded(const struct batch *batch);
+
 /* Writing. A zeroed writer is ready. */
 
 struct positions_writer {

@@ -74,7 +74,21 @@ bool patterns_overlap(struct bytes a, struct bytes b)
     return (!a.data || bytes_are(a, "#")) && (!b.data || bytes_are(b, "#"));
 }
 
+bool pattern_covers(struct bytes outer, struct bytes inner)
+{
+    if (topic_is_reserved(outer) != topic_is_reserved(inner))
+        return false;
+    while (outer.data && inner.data) {
+        struct bytes wide = topic_take_level(&outer), narrow = topic_take_level(&inner);
+        if (bytes_are(wide, "#"))
+            return true;
+        if (bytes_are(narrow, "#") || (!bytes_are(wide, "+") && !bytes_equal(wide, narrow)))
+            return false;
+    }
+    return !inner.data && (!outer.data || bytes_are(outer, "#"));
+}
+
 bool pattern_matches(struct bytes pattern, struct bytes topic)
 {
-    return patterns_overlap(pattern, topic); /* A topic is a pattern that matches only itself. */
+    return pattern_covers(pattern, topic); /* A topic is a pattern that matches only itself. */
 }

@@ -21,6 +21,9 @@ bool pattern_has_wildcard(struct bytes pattern);
 /* Whether some topic matches both. */
 bool patterns_overlap(struct bytes a, struct bytes b);
 
+/* Whether every topic that matches `inner` matches `outer`. */
+bool pattern_covers(struct bytes outer, struct bytes inner);
+
 static inline bool topic_is_reserved(struct bytes topic)
 {
     return topic.size && (topic.data[0] == '$' || topic.data[0] == '@');

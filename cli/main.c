@@ -9,6 +9,7 @@
 /* In the order of the help. A row NAME stands for the `NAME_command` that cli/NAME.c defines. */
 // clang-format off
 #define COMMANDS(ROW) \
+    ROW(run) \
     ROW(check) \
     ROW(pub) \
     ROW(sub) \
@@ -60,7 +61,7 @@ static rn_status find_command(const char *name, const struct command **found, st
     return FAIL(error, RN_INVALID, "there is no command \"%s\"; see runnel --help", name);
 }
 
-static rn_status run_command(const char *name, const char *const *words, struct error *error)
+static rn_status perform(const char *name, const char *const *words, struct error *error)
 {
     const struct command *command;
     if (find_command(name, &command, error) != RN_OK)
@@ -92,9 +93,9 @@ static rn_status dispatch(const char *const *words, struct error *error)
         return RN_OK;
     }
     if (!bytes_are(first, "--help") && !bytes_are(first, "-h") && !bytes_are(first, "help"))
-        return run_command(words[0], words + 1, error);
+        return perform(words[0], words + 1, error);
     if (words[1])
-        return run_command(words[1], RN_OPTIONS("--help"), error);
+        return perform(words[1], RN_OPTIONS("--help"), error);
     print_overview(stdout);
     return RN_OK;
 }

@@ -93,6 +93,9 @@ void outbox_take_ack(rn_client *client, const struct message *ack)
          (first = sealed_at(outbox->sealed.first)) != outbox->unsent && first->number <= ack->id;)
         settle_first(outbox, first->number == ack->id ? ack->count : 0);
 
+    if (ack->count) /* The broker stores nothing more until it knows that this was heard. */
+        dialer_send(client->dialer,
+                    &(struct message){.type = MESSAGE_FLUSH, .id = ack->id, .count = ack->id});
     if (ack->code != RN_OK && ack->id == client->call.batch_number) {
         call_finish(client, RN_REFUSED, ack->text);
     } else if (ack->count) {

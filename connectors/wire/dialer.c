@@ -173,7 +173,7 @@ static void take_parcel(void *context, const struct parcel *parcel)
         transmit(dialer, &(struct message){.type = MESSAGE_PONG,
                                            .id = message->id,
                                            .count = (uint64_t)clock_wall()});
-    } else if (message->type != MESSAGE_PONG) {
+    } else {
         dialer->events->received(dialer->context, message);
     }
 }
@@ -281,8 +281,9 @@ rn_status dialer_new(void *zeromq, const char *endpoints, const struct dialer_ev
                             .context = context,
                             .next_beat = -1,
                             .beats_to_give_up = BEATS_TO_GIVE_UP};
-    rn_status status = made->epoll < 0 ? FAIL(error, RN_FAILED, "cannot dial: %s", strerror(errno))
-                                       : parse_endpoints(endpoints, &made->endpoints, error);
+    rn_status status = parse_endpoints(endpoints, &made->endpoints, error);
+    if (made->epoll < 0)
+        status = FAIL(error, RN_FAILED, "cannot dial: out of descriptors");
     if (status != RN_OK)
         dialer_destroy(dialer);
     else

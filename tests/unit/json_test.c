@@ -112,10 +112,9 @@ static void assert_same_container(const struct json_node *node, json_t *expected
     const char *name;
     size_t position, size = json_array_size(expected);
     json_t *inner;
-    json_object_foreach(expected, name, inner)
+    json_object_foreach (expected, name, inner)
         assert_same(json_member(&scanned, node, bytes_of(name)), inner);
-    json_array_foreach(expected, position, inner)
-    {
+    json_array_foreach (expected, position, inner) {
         const struct json_node *element = json_element(&scanned, node, (int64_t)position);
         assert_same(element, inner);
         cr_assert_eq(element, json_element(&scanned, node, (int64_t)position - (int64_t)size));

@@ -1,0 +1,25 @@
+/* The policy of an open listener: anybody may do anything but speak in the broker's name. */
+#include "broker/access.h"
+
+rn_status access_identify(const struct peer *peer, const struct message *hello,
+                          struct identity *identity, struct error *error)
+{
+    if (options_find(hello->options, "credential").data)
+        return FAIL(error, RN_REFUSED, "this broker does not know that credential");
+    identity->kind = peer->inside_node ? IDENTITY_NODE : IDENTITY_ANONYMOUS;
+    return RN_OK;
+}
+
+rn_status access_check(const struct identity *identity, enum action action, struct bytes subject,
+                       struct error *error)
+{
+    if (identity->kind == IDENTITY_NODE || !subject.size)
+        return RN_OK;
+    if (action == ACTION_PUBLISH && bytes_start_with(subject, "$SYS/"))
+        return FAIL(error, RN_REFUSED, "topics under $SYS/ are the broker's own; choose another");
+    if (subject.data[0] == '@')
+        return FAIL(error, RN_REFUSED,
+                    "\"%.*s\" names a part of a mesh; give its <channel> a topic, and use that",
+                    BYTES_ARGS(subject));
+    return RN_OK;
+}

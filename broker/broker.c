@@ -1,0 +1,102 @@
+/* The broker's life, and the order of work within a turn. */
+#include "broker/state.h"
+
+#include "base/random.h"
+#include "broker/delivery/delivery.h"
+#include "broker/delivery/pressure.h"
+#include "broker/publishing.h"
+#include "broker/session.h"
+
+#define TICK (20 * MILLISECOND)
+
+rn_status broker_new(const struct config *config, const struct broker_host *host, struct moment now,
+                     struct broker **broker, struct error *error)
+{
+    struct broker *made = *broker = memory_zeroed(sizeof *made);
+    made->config = config;
+    made->host = *host;
+    made->now = now;
+    made->started = now.steady;
+    random_fill(made->id, sizeof made->id);
+    router_init(&made->router);
+
+    rn_status status = recorder_open(made, error);
+    if (status != RN_OK)
+        broker_destroy(broker);
+    return status;
+}
+
+void broker_destroy(struct broker **broker)
+{
+    struct broker *destroyed = *broker;
+    if (!destroyed)
+        return;
+    sessions_reap(destroyed);
+    history_release(&destroyed->history);
+    recorder_close(destroyed);
+    retained_release(&destroyed->retained);
+    router_release(&destroyed->router);
+    map_release(&destroyed->groups);
+    free(destroyed);
+    *broker = NULL;
+}
+
+void broker_set_time(struct broker *broker, struct moment now)
+{
+    broker->now = now;
+}
+
+static void keep_time(struct broker *broker)
+{
+    int64_t now = broker->now.steady;
+    if (now >= broker->next_tick) {
+        broker->next_tick = now + TICK;
+        publishing_send_owed_acks(broker);
+        pressure_review(broker);
+    }
+    if (now >= broker->next_sweep) {
+        broker->next_sweep = now + SECOND;
+        sessions_sweep(broker);
+        recorder_sweep(broker);
+    }
+}
+
+int64_t broker_turn(struct broker *broker)
+{
+    keep_time(broker);
+    do {
+        sessions_reap(broker);
+        publishing_resume(broker);
+        delivery_run(broker);
+    } while (broker->pressure_eased || sessions_can_reap(broker));
+    recorder_run(broker);
+    history_run(broker);
+
+    bool ticking = broker->owed_acks.count || broker->paused.count || broker->full.count;
+    return ticking && broker->next_tick < broker->next_sweep ? broker->next_tick
+                                                             : broker->next_sweep;
+}
+
+void broker_begin_draining(struct broker *broker)
+{
+    broker->draining = true;
+}
+
+bool broker_is_drained(const struct broker *broker)
+{
+    list_each (subscription, &broker->subscriptions, struct subscription, in_broker) {
+        if (queue_has_live_events(&subscription->queue))
+            return false;
+    }
+    return broker->paused.count == 0 && recorder_is_idle(&broker->recorder);
+}
+
+void broker_close(struct broker *broker)
+{
+    /* A clean farewell tells a linked broker that it has missed nothing, and will miss nothing. */
+    bool drained = broker_is_drained(broker) && broker->links.count <= 1;
+    publishing_send_owed_acks(broker);
+    list_each (session, &broker->sessions, struct session, in_broker)
+        session_end(session, drained ? RN_OK : RN_UNREACHABLE, "it is shutting down");
+    sessions_reap(broker);
+}

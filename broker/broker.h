@@ -1,0 +1,46 @@
+/* The broker. It does no I/O and reads no clock: messages come in and go out through sessions
+ * (connectors/session.h), the time is given to it, and work on the disk leaves it as jobs. One
+ * thread owns it, called the routing thread. */
+#pragma once
+
+#include "broker/config.h"
+#include "connectors/session.h"
+
+#include <jansson.h>
+
+/* Work that may block. `run` happens on another thread, then `finish` on the routing thread. */
+struct job {
+    void (*run)(struct job *job);
+    void (*finish)(struct job *job);
+};
+
+/* What the broker asks of the node around it. */
+struct broker_host {
+    void *context;
+    void (*start_job)(void *context, struct job *job);
+    void (*add_to_status)(void *context, json_t *status);
+};
+
+struct moment {
+    int64_t steady, wall;
+};
+
+/* Opens the archive, if the config calls for one. The config must outlive the broker. */
+rn_status broker_new(const struct config *config, const struct broker_host *host, struct moment now,
+                     struct broker **broker, struct error *error);
+
+/* After broker_close(), once no job is running. */
+void broker_destroy(struct broker **broker);
+
+/* Call it before passing in what has arrived. */
+void broker_set_time(struct broker *broker, struct moment now);
+
+/* Call it afterwards: it sends what has become due, and returns when it next needs a turn. Sending
+ * waits until here so that events which arrived together leave together. */
+int64_t broker_turn(struct broker *broker);
+
+/* Stopping, in three steps. Publishers outside the node are no longer heard; what was accepted
+ * drains for as long as the node cares to wait; and then every session is ended. */
+void broker_begin_draining(struct broker *broker);
+bool broker_is_drained(const struct broker *broker);
+void broker_close(struct broker *broker);

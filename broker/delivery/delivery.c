@@ -1,0 +1,138 @@
+#include "broker/delivery/delivery.h"
+
+#include "broker/delivery/group.h"
+#include "broker/delivery/pressure.h"
+#include "broker/session.h"
+#include "broker/state.h"
+
+/* If it has none, the member is woken when credit comes. */
+static bool has_credit(struct member *member)
+{
+    struct outbound *outbound = &member->session->outbound;
+    uint64_t window = outbound->window * (member->subscription->is_urgent ? 2 : 1);
+    if (!member->confirmed || !member->session->peer)
+        return false;
+    if (outbound->sent_cost - outbound->credited_cost < window)
+        return true;
+    if (!list_holds(&outbound->starved, &member->starved))
+        list_append(&outbound->starved, &member->starved);
+    return false;
+}
+
+static bool any_has_credit(struct subscription *subscription)
+{
+    list_each (member, &subscription->members, struct member, in_subscription) {
+        if (has_credit(member))
+            return true;
+    }
+    return false;
+}
+
+static void send_events(struct member *member, const struct entry *entry)
+{
+    struct subscription *subscription = member->subscription;
+    bool ordered = !subscription->is_replay && !subscription_is_group(subscription);
+    member->session->outbound.sent_cost += batch_cost(entry->batch);
+    subscription->delivered += entry->batch->count;
+    subscription->broker->counters.delivered += entry->batch->count;
+    session_send(member->session, &(struct message){.type = MESSAGE_DELIVER,
+                                                    .id = member->id,
+                                                    .code = entry->recorded.last_seq,
+                                                    .count = entry->batch->count,
+                                                    .flags = ordered ? 0 : DELIVER_UNORDERED,
+                                                    .batch = entry->batch});
+}
+
+/* To the member with the least in hand. False if none can take it. */
+static bool send_share(struct subscription *subscription, struct entry *first)
+{
+    struct entry *share = group_first_share(subscription, first);
+    struct member *idlest = NULL;
+    list_each (member, &subscription->members, struct member, in_subscription) {
+        if (group_may_take(member, share) && has_credit(member) &&
+            (!idlest || member->sent - member->handled < idlest->sent - idlest->handled))
+            idlest = member;
+    }
+    if (!idlest)
+        return false;
+    send_events(idlest, share);
+    queue_take(&subscription->queue, share);
+    group_note_sent(idlest, share);
+    return true;
+}
+
+static void send_gap(struct subscription *subscription, const struct entry *entry)
+{
+    list_each (member, &subscription->members, struct member, in_subscription) {
+        if (member->confirmed)
+            session_send(member->session, &(struct message){.type = MESSAGE_GAP,
+                                                            .id = member->id,
+                                                            .code = entry->gap,
+                                                            .count = entry->missed,
+                                                            .text = bytes_of(entry->reason)});
+    }
+}
+
+static void finish(struct subscription **subscription)
+{
+    struct error error = {"the subscriber was too slow, and asked to be disconnected if so"};
+    rn_status status = RN_REFUSED;
+    if ((*subscription)->is_replay)
+        status = history_conclude(*subscription, &error);
+    subscription_end(subscription, status, status == RN_OK ? "" : error.message);
+}
+
+/* Sends the first entry. False if that is not possible now, or if it was the subscription's end. */
+static bool send_next(struct subscription **sender)
+{
+    struct subscription *subscription = *sender;
+
+    /* Credit comes first, so that the tail goes on gathering events while there is none. */
+    if (queue_is_empty(&subscription->queue) || !any_has_credit(subscription))
+        return false;
+    struct entry *entry = queue_first(&subscription->queue);
+    switch (entry->kind) {
+    case ENTRY_HISTORY:
+        return false;
+    case ENTRY_END:
+        finish(sender);
+        return false;
+    case ENTRY_GAP:
+        send_gap(subscription, entry);
+        break;
+    case ENTRY_EVENTS:
+        if (subscription_is_group(subscription))
+            return send_share(subscription, entry);
+        send_events(subscription_first_member(subscription), entry);
+        break;
+    }
+    queue_take(&subscription->queue, entry);
+    entry_destroy(&entry);
+    return true;
+}
+
+void delivery_run(struct broker *broker)
+{
+    while (broker->ready.count) {
+        struct subscription *subscription = LIST_POP(&broker->ready, struct subscription, ready);
+        if (send_next(&subscription) && !queue_is_empty(&subscription->queue)) {
+            subscription_wake(subscription);
+        } else if (subscription) {
+            pressure_after_delivery(subscription);
+            history_read_ahead(subscription);
+        }
+    }
+}
+
+void delivery_take_credit(struct session *session, const struct message *credit)
+{
+    struct outbound *outbound = &session->outbound;
+    if (credit->count < outbound->credited_cost || credit->count > outbound->sent_cost) {
+        session_end(session, RN_INVALID, "credit for what was never sent");
+        return;
+    }
+    outbound->credited_cost = credit->count;
+    outbound->progressed_at = session->broker->now.steady;
+    while (outbound->starved.count)
+        subscription_wake(LIST_POP(&outbound->starved, struct member, starved)->subscription);
+}

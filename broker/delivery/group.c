@@ -1,0 +1,114 @@
+#include "broker/delivery/group.h"
+
+#include "broker/state.h"
+
+enum {
+    SHARE_MAX_EVENTS = 64,
+    UNHANDLED_MAX_EVENTS = 256,
+};
+
+static void append_key(struct buffer *key, const struct terms *terms)
+{
+    buffer_append_sized(key, terms->group);
+    buffer_append(key, terms->pattern);
+}
+
+rn_status group_find(struct broker *broker, const struct terms *terms,
+                     struct subscription **subscription, struct error *error)
+{
+    struct buffer key = {0};
+    append_key(&key, terms);
+    struct subscription *group = *subscription = map_get(&broker->groups, buffer_bytes(&key));
+    buffer_release(&key);
+
+    if (group && (!bytes_equal(terms->where, group->interest->where_text) ||
+                  !bytes_equal(terms->select, bytes_of(group->select_text))))
+        return FAIL(error, RN_REFUSED,
+                    "group \"%.*s\" already reads \"%.*s\" with another where or select; use the "
+                    "same, or another group",
+                    BYTES_ARGS(terms->group), BYTES_ARGS(terms->pattern));
+    return RN_OK;
+}
+
+void group_register(struct subscription *subscription, const struct terms *terms)
+{
+    append_key(&subscription->group_key, terms);
+    map_put(&subscription->broker->groups, buffer_bytes(&subscription->group_key), subscription);
+}
+
+/* Puts the entry's events, from the `skip`th on, before `place` in shares of `size`. */
+static void cut(struct queue *queue, struct entry *place, const struct entry *entry, uint64_t skip,
+                uint32_t size)
+{
+    struct batch_writer writer = {0};
+    struct batch_reader reader = batch_read(entry->batch);
+    for (uint32_t i = 0; batch_next(&reader); i++) {
+        if (i >= skip)
+            batch_append(&writer, &reader.event);
+        if (writer.count == size || (writer.count && i + 1 == entry->batch->count)) {
+            struct entry *share = entry_of_events(batch_finish(&writer), entry->source);
+            share->is_share = true;
+            share->failures = entry->failures;
+            queue_put(queue, place, share);
+        }
+    }
+}
+
+struct entry *group_first_share(struct subscription *subscription, struct entry *first)
+{
+    size_t members = subscription->members.count;
+    size_t size = (first->batch->count + members - 1) / members;
+    if (size > SHARE_MAX_EVENTS)
+        size = SHARE_MAX_EVENTS;
+    if (first->is_share || size == first->batch->count)
+        return first;
+
+    cut(&subscription->queue, first, first, 0, (uint32_t)size);
+    queue_take(&subscription->queue, first);
+    entry_destroy(&first);
+    return queue_first(&subscription->queue);
+}
+
+bool group_may_take(const struct member *member, const struct entry *share)
+{
+    return member->sent - member->handled + share->batch->count <= UNHANDLED_MAX_EVENTS;
+}
+
+void group_note_sent(struct member *member, struct entry *share)
+{
+    member->sent += share->batch->count;
+    list_append(&member->unhandled, &share->node);
+
+    /* Members take turns. */
+    list_remove(&member->subscription->members, &member->in_subscription);
+    list_append(&member->subscription->members, &member->in_subscription);
+}
+
+void group_note_handled(struct member *member, uint64_t count)
+{
+    if (count <= member->handled || count > member->sent)
+        return;
+    member->handled = count;
+    list_each (share, &member->unhandled, struct entry, node) {
+        if (member->retired + share->batch->count > count)
+            break;
+        member->retired += share->batch->count;
+        list_remove(&member->unhandled, &share->node);
+        entry_destroy(&share);
+    }
+    subscription_wake(member->subscription);
+}
+
+void group_take_back(struct member *member, bool left_cleanly)
+{
+    struct queue *queue = &member->subscription->queue;
+    struct entry *place = member->unhandled.count ? queue_first(queue) : NULL;
+    uint64_t skip = member->handled - member->retired;
+    list_each (share, &member->unhandled, struct entry, node) {
+        share->source = SOURCE_RETURNED;
+        share->failures += !left_cleanly;
+        cut(queue, place, share, skip, SHARE_MAX_EVENTS);
+        skip = 0;
+        entry_destroy(&share);
+    }
+}

@@ -1,0 +1,236 @@
+#include "broker/delivery/pressure.h"
+
+#include "base/log.h"
+#include "broker/delivery/shedding.h"
+#include "broker/publishing.h"
+#include "broker/state.h"
+
+#define STALL_AFTER (10 * SECOND)
+#define GRACE_PERIOD (10 * SECOND)
+
+/* A review unpacks all that a session has waiting, so they get rarer as the paused get more. */
+#define REVIEW_SPACING_PER_SESSION (2 * MILLISECOND)
+
+enum {
+    GRACE_MILLISECONDS = 900, /* A second, less what can pass before a review notices. */
+    SESSION_QUEUES_MAX = 256 * MIB,
+    QUEUE_FLOOR = 1 * KIB,
+    STRETCH = 5,
+};
+
+/* A session's subscriptions divide its allowance between them, if they are many. */
+static size_t limit_of(const struct subscription *subscription)
+{
+    const struct member *member = subscription_first_member(subscription);
+    size_t share = SESSION_QUEUES_MAX / (member ? member->session->outbound.members.count : 1);
+    if (share < QUEUE_FLOOR)
+        share = QUEUE_FLOOR;
+    return share < subscription->queue_limit ? share : subscription->queue_limit;
+}
+
+static bool is_full(const struct subscription *subscription)
+{
+    return list_holds(&subscription->broker->full, &subscription->full);
+}
+
+static bool falls_back(const struct subscription *subscription)
+{
+    return subscription->policy == POLICY_DEFAULT;
+}
+
+static bool pushes_back(const struct interest *interest)
+{
+    const struct subscription *subscription = interest->subscription;
+    return !interest->grace.lapsed &&
+           (interest->held || (is_full(subscription) && !subscription->is_stalled));
+}
+
+static bool is_blocker(const struct interest *interest, const struct topic *topic,
+                       const struct broker *broker)
+{
+    bool archive_has_it = topic->is_recorded && !broker->recorder.is_failing;
+    return pushes_back(interest) && !(archive_has_it && falls_back(interest->subscription));
+}
+
+bool pressure_blocks(struct broker *broker)
+{
+    return (broker->full.count || broker->held_interests) && router_find(broker, is_blocker);
+}
+
+static void update_hold(struct subscription *subscription)
+{
+    struct interest *interest = subscription->interest;
+    if (interest && !subscription->is_replay)
+        interest_hold(subscription->broker, interest,
+                      is_full(subscription) && !subscription->is_stalled &&
+                          !interest->grace.lapsed);
+}
+
+static uint64_t apply_policy(struct subscription *subscription, size_t size)
+{
+    struct queue *queue = &subscription->queue;
+    uint64_t lost = 0;
+    switch (subscription->policy) {
+    case POLICY_DEFAULT:
+        return shed_oldest(queue, size, subscription->interest->pattern);
+    case POLICY_OLDEST:
+        return shed_oldest(queue, size, (struct bytes){0});
+    case POLICY_LATEST:
+        lost = shed_all_but_latest(queue);
+        return lost + shed_oldest(queue, size * 3 / 4, (struct bytes){0});
+    case POLICY_DISCONNECT:
+        lost = shed_everything(queue);
+        queue_append_end(queue);
+        interest_stop(subscription->broker, subscription->interest);
+        return lost;
+    }
+    return lost;
+}
+
+static void trim(struct subscription *subscription, size_t size)
+{
+    uint64_t lost = apply_policy(subscription, size);
+    if (lost && !subscription->dropped)
+        log_warning(
+            "dropping events for a slow %s%.*s", subscription->link ? "link" : "subscriber of ",
+            BYTES_ARGS(subscription->link ? bytes_of("") : subscription->interest->pattern));
+    subscription->dropped += lost;
+    subscription->broker->counters.dropped += lost;
+}
+
+void pressure_after_dispatch(struct subscription *subscription, bool shared, bool could_have_paused)
+{
+    struct broker *broker = subscription->broker;
+    struct interest *interest = subscription->interest;
+    struct queue *queue = &subscription->queue;
+    size_t limit = limit_of(subscription);
+    if (queue_size(queue) < limit)
+        return;
+    if (falls_back(subscription) && broker->recorder.archive) {
+        queue_seal(queue);
+        shed_recorded(queue, limit / 2, interest->pattern);
+        if (queue_size(queue) < limit)
+            return;
+    }
+
+    if (!is_full(subscription)) {
+        list_append(&broker->full, &subscription->full);
+        subscription->full_since = broker->now.steady;
+        update_hold(subscription);
+    }
+    if (interest && shared)
+        interest->grace.rival_seen = broker->now.steady;
+
+    bool forfeited = subscription->is_stalled || (interest && interest->grace.lapsed);
+    if (forfeited)
+        trim(subscription, limit);
+    else if ((!could_have_paused || !interest) && queue_size(queue) > STRETCH * limit)
+        trim(subscription, STRETCH * limit);
+}
+
+void pressure_after_delivery(struct subscription *subscription)
+{
+    if (!is_full(subscription))
+        return;
+    struct interest *interest = subscription->interest;
+    bool lapsed = interest && interest->grace.lapsed;
+
+    /* Shedding alone brings a queue under its limit, so the lapsed must do more to be forgiven. */
+    size_t limit = limit_of(subscription);
+    bool caught_up = lapsed || subscription->is_stalled
+                         ? queue_is_empty(&subscription->queue)
+                         : queue_size(&subscription->queue) <= limit * 3 / 4;
+    if (!caught_up)
+        return;
+    list_remove(&subscription->broker->full, &subscription->full);
+    subscription->broker->pressure_eased = true;
+    subscription->is_stalled = false;
+    if (interest)
+        interest->grace.lapsed = false;
+    update_hold(subscription);
+}
+
+static void review_subscription(struct subscription *subscription, int64_t now)
+{
+    int64_t progressed = subscription->full_since;
+    list_each (member, &subscription->members, struct member, in_subscription) {
+        if (member->session->outbound.progressed_at > progressed)
+            progressed = member->session->outbound.progressed_at;
+    }
+    bool stalled = now - progressed > STALL_AFTER;
+    subscription->broker->pressure_eased |= stalled && !subscription->is_stalled;
+    subscription->is_stalled = stalled;
+
+    /* With its rivals gone, a slow subscriber may set the pace again. */
+    struct grace *grace = subscription->interest ? &subscription->interest->grace : NULL;
+    if (grace && grace->lapsed && now - grace->rival_seen > GRACE_PERIOD)
+        grace->lapsed = false;
+    update_hold(subscription);
+}
+
+static void charge(struct broker *broker, struct grace *grace, int64_t since)
+{
+    int64_t now = broker->now.steady;
+    int64_t slots = (int64_t)COUNT_OF(grace->spent), second = now / SECOND;
+    for (int64_t past = second; past > grace->charged_until / SECOND && past > second - slots;
+         past--)
+        grace->spent[past % slots] = 0;
+
+    int64_t waited = now - (since > grace->charged_until ? since : grace->charged_until);
+    waited = waited < SECOND ? (waited + MILLISECOND / 2) / MILLISECOND : 1000;
+    grace->spent[second % slots] = (uint16_t)(grace->spent[second % slots] + waited);
+    grace->charged_until = grace->rival_seen = now;
+
+    unsigned total = 0;
+    for (int64_t slot = 0; slot < slots; slot++)
+        total += grace->spent[slot];
+    grace->lapsed = total >= GRACE_MILLISECONDS;
+    broker->pressure_eased |= grace->lapsed;
+}
+
+static bool is_waiting(const struct interest *interest, const struct topic *topic,
+                       const struct broker *broker)
+{
+    (void)topic, (void)broker;
+    return !interest->held && queue_is_empty(&interest->subscription->queue);
+}
+
+static bool is_uncharged_blocker(const struct interest *interest, const struct topic *topic,
+                                 const struct broker *broker)
+{
+    return interest->grace.charged_until < broker->now.steady &&
+           is_blocker(interest, topic, broker);
+}
+
+static bool somebody_waits_for(const struct session *session)
+{
+    list_each (arrival, &session->inbound.waiting, struct arrival, node) {
+        if (arrival->batch && router_unpack(session->broker, arrival->batch) &&
+            router_find(session->broker, is_waiting))
+            return true;
+    }
+    return false;
+}
+
+static void review_paused(struct session *session)
+{
+    struct broker *broker = session->broker;
+    const struct arrival *first = LIST_ITEM(session->inbound.waiting.first, struct arrival, node);
+    if (somebody_waits_for(session) && router_unpack(broker, first->batch)) {
+        for (struct interest *blocker; (blocker = router_find(broker, is_uncharged_blocker));)
+            charge(broker, &blocker->grace, session->inbound.reviewed_at);
+    }
+    session->inbound.reviewed_at = broker->now.steady;
+}
+
+void pressure_review(struct broker *broker)
+{
+    int64_t now = broker->now.steady;
+    int64_t spacing = (int64_t)broker->paused.count * REVIEW_SPACING_PER_SESSION;
+    list_each (session, &broker->paused, struct session, inbound.paused) {
+        if (now - session->inbound.reviewed_at >= spacing)
+            review_paused(session);
+    }
+    list_each (subscription, &broker->full, struct subscription, full)
+        review_subscription(subscription, now);
+}

@@ -1,0 +1,23 @@
+/* What happens when a subscriber is slower than its publishers.
+ *
+ * A full subscription first pushes back: the publishers that feed it are paused, and nothing is
+ * lost. It forfeits that right in two ways. It stalls, if it makes no progress for ten seconds; or
+ * its grace lapses, once it has kept another subscriber waiting for a second in the last ten. Its
+ * policy then applies until it catches up. Events that the archive has never pause anybody.
+ *
+ * A link is never paused. Instead a full subscription holds its interest, the hold travels to the
+ * brokers where publishers are, and the queue stretches to take what was already on its way. */
+#pragma once
+
+#include "broker/delivery/subscription.h"
+
+/* Whether the router's unpacked events must wait. */
+bool pressure_blocks(struct broker *broker);
+
+/* `shared` says that other subscriptions took events of the same batch. */
+void pressure_after_dispatch(struct subscription *subscription, bool shared,
+                             bool could_have_paused);
+void pressure_after_delivery(struct subscription *subscription);
+
+/* Every tick: finds who has stalled, and charges those who keep others waiting. */
+void pressure_review(struct broker *broker);

@@ -1,0 +1,123 @@
+#include "broker/delivery/subscribing.h"
+
+#include "broker/delivery/group.h"
+#include "broker/session.h"
+#include "broker/state.h"
+
+enum {
+    SUBSCRIPTIONS_PER_SESSION_MAX = 100000,
+    SUBSCRIPTIONS_MAX = 1000000,
+};
+
+static struct member *find_member(const struct session *session, uint64_t id)
+{
+    return map_get(&session->outbound.members_by_id, MAP_KEY(id));
+}
+
+static rn_status check(const struct session *session, uint64_t id, const struct terms *terms,
+                       struct error *error)
+{
+    if (find_member(session, id))
+        return FAIL(error, RN_INVALID, "the session already has a subscription with that id");
+    if (session->outbound.members.count >= SUBSCRIPTIONS_PER_SESSION_MAX)
+        return FAIL(error, RN_REFUSED,
+                    "too many subscriptions: the limit is %d for a client; use wildcards",
+                    SUBSCRIPTIONS_PER_SESSION_MAX);
+    if (session->broker->subscriptions.count >= SUBSCRIPTIONS_MAX)
+        return FAIL(error, RN_REFUSED, "too many subscriptions: the limit is %d for a broker",
+                    SUBSCRIPTIONS_MAX);
+
+    rn_status status = RN_OK;
+    if (!terms->is_replay)
+        status = access_check(&session->identity, ACTION_SUBSCRIBE, terms->pattern, error);
+    if (status == RN_OK && terms->starts_in_past)
+        status = access_check(&session->identity, ACTION_REPLAY, terms->pattern, error);
+    return status;
+}
+
+static rn_status create(struct broker *broker, const struct terms *terms,
+                        struct subscription **subscription, struct error *error)
+{
+    rn_status status = subscription_new(broker, terms, subscription, error);
+    if (status != RN_OK)
+        return status;
+
+    bool complete;
+    status = history_begin(*subscription, terms, &complete, error);
+    if (status != RN_OK) {
+        subscription_destroy(subscription);
+        return status;
+    }
+    if (terms->group.data)
+        group_register(*subscription, terms);
+    else if (terms->wants_retained && !terms->starts_in_past && !complete)
+        retained_offer(broker, *subscription);
+    if (!terms->is_replay)
+        interest_start(broker, (*subscription)->interest);
+    return RN_OK;
+}
+
+void subscribing_take_subscribe(struct session *session, const struct message *subscribe)
+{
+    struct terms terms;
+    struct error error;
+    struct subscription *subscription = NULL;
+    rn_status status = terms_parse(subscribe, &terms, &error);
+    if (status == RN_OK)
+        status = check(session, subscribe->id, &terms, &error);
+    if (status == RN_OK && terms.group.data)
+        status = group_find(session->broker, &terms, &subscription, &error);
+    if (status == RN_OK && !subscription)
+        status = create(session->broker, &terms, &subscription, &error);
+
+    if (status != RN_OK) {
+        session_send(session, &(struct message){.type = MESSAGE_END,
+                                                .id = subscribe->id,
+                                                .code = status,
+                                                .text = bytes_of(error.message)});
+        return;
+    }
+    member_new(session, subscribe->id, subscription);
+    if (subscription->interest->unconfirmed == 0)
+        subscribing_confirm(subscription);
+}
+
+void subscribing_confirm(struct subscription *subscription)
+{
+    struct buffer options = {0};
+    options_append(&options, "archive", recorder_archive_name(&subscription->broker->recorder));
+    list_each (member, &subscription->members, struct member, in_subscription) {
+        if (member->confirmed)
+            continue;
+        member->confirmed = true;
+        session_send(member->session, &(struct message){.type = MESSAGE_SUBSCRIBED,
+                                                        .id = member->id,
+                                                        .count = subscription->start_position,
+                                                        .options = buffer_bytes(&options)});
+    }
+    buffer_release(&options);
+    subscription_wake(subscription);
+}
+
+void subscribing_take_unsubscribe(struct session *session, const struct message *unsubscribe)
+{
+    struct member *member = find_member(session, unsubscribe->id);
+    if (member)
+        member_destroy(&member, true);
+    session_send(session, &(struct message){.type = MESSAGE_END, .id = unsubscribe->id});
+}
+
+void subscribing_take_handled(struct session *session, const struct message *handled)
+{
+    struct member *member = find_member(session, handled->id);
+    session->outbound.progressed_at = session->broker->now.steady;
+    if (member && subscription_is_group(member->subscription))
+        group_note_handled(member, handled->count);
+}
+
+void subscribing_leave_all(struct session *session)
+{
+    list_each (member, &session->outbound.members, struct member, in_session)
+        member_destroy(&member, session->left_cleanly);
+    map_release(&session->outbound.members_by_id);
+}

@@ -1,0 +1,13 @@
+/* A client's requests to start and end subscriptions. */
+#pragma once
+
+#include "broker/delivery/subscription.h"
+
+void subscribing_take_subscribe(struct session *session, const struct message *subscribe);
+void subscribing_take_unsubscribe(struct session *session, const struct message *unsubscribe);
+void subscribing_take_handled(struct session *session, const struct message *handled);
+
+/* Tells the members that wait for it that the subscription is in effect everywhere. */
+void subscribing_confirm(struct subscription *subscription);
+
+void subscribing_leave_all(struct session *session);

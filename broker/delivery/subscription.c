@@ -1,0 +1,153 @@
+#include "broker/delivery/subscription.h"
+
+#include "broker/delivery/group.h"
+#include "broker/session.h"
+#include "broker/state.h"
+
+enum {
+    LINK_QUEUE_LIMIT = 8 * MIB
+};
+
+static struct subscription *allocate(struct broker *broker)
+{
+    struct subscription *subscription = memory_zeroed(sizeof *subscription);
+    subscription->broker = broker;
+    list_append(&broker->subscriptions, &subscription->in_broker);
+    return subscription;
+}
+
+rn_status subscription_new(struct broker *broker, const struct terms *terms,
+                           struct subscription **subscription, struct error *error)
+{
+    struct subscription *made = *subscription = allocate(broker);
+    made->is_replay = terms->is_replay;
+    made->is_urgent = bytes_start_with(terms->pattern, REPLY_PREFIX);
+    made->policy = terms->policy;
+    made->queue_limit = terms->queue_limit;
+    made->limit = terms->limit;
+
+    rn_status status = interest_new(terms->pattern, terms->where, &made->interest, error);
+    if (status == RN_OK && terms->select.data) {
+        made->select_text = memory_string(terms->select.data, terms->select.size);
+        status = selection_compile(terms->select, &made->selection, error);
+    }
+    if (status == RN_OK)
+        made->interest->subscription = made;
+    else
+        subscription_destroy(subscription);
+    return status;
+}
+
+struct subscription *subscription_new_for_link(struct broker *broker, struct link *link)
+{
+    struct subscription *subscription = allocate(broker);
+    subscription->link = link;
+    subscription->policy = POLICY_OLDEST;
+    subscription->queue_limit = LINK_QUEUE_LIMIT;
+    return subscription;
+}
+
+void subscription_destroy(struct subscription **subscription)
+{
+    struct subscription *destroyed = *subscription;
+    struct broker *broker = destroyed->broker;
+    *subscription = NULL;
+    if (destroyed->interest)
+        interest_stop(broker, destroyed->interest);
+    if (subscription_is_group(destroyed))
+        map_remove(&broker->groups, buffer_bytes(&destroyed->group_key));
+    buffer_release(&destroyed->group_key);
+    list_remove(&broker->subscriptions, &destroyed->in_broker);
+    list_remove(&broker->ready, &destroyed->ready);
+    list_remove(&broker->full, &destroyed->full);
+    list_remove(&broker->history.waiting, &destroyed->awaits_reader);
+    queue_release(&destroyed->queue);
+
+    /* Another thread may be using its expressions. The reading then ends by calling this again. */
+    destroyed->is_abandoned = true;
+    if (destroyed->is_being_read)
+        return;
+    interest_destroy(&destroyed->interest);
+    selection_destroy(&destroyed->selection);
+    free(destroyed->select_text);
+    free(destroyed);
+}
+
+struct member *member_new(struct session *session, uint64_t id, struct subscription *subscription)
+{
+    struct member *member = memory_zeroed(sizeof *member);
+    member->id = id;
+    member->session = session;
+    member->subscription = subscription;
+    map_put(&session->outbound.members_by_id, MAP_KEY(member->id), member);
+    list_append(&session->outbound.members, &member->in_session);
+    list_append(&subscription->members, &member->in_subscription);
+    return member;
+}
+
+void member_destroy(struct member **member, bool left_cleanly)
+{
+    struct member *destroyed = *member;
+    struct subscription *subscription = destroyed->subscription;
+    struct outbound *outbound = &destroyed->session->outbound;
+    map_remove(&outbound->members_by_id, MAP_KEY(destroyed->id));
+    list_remove(&outbound->members, &destroyed->in_session);
+    list_remove(&outbound->starved, &destroyed->starved);
+    list_remove(&subscription->members, &destroyed->in_subscription);
+    group_take_back(destroyed, left_cleanly);
+    free(destroyed);
+    *member = NULL;
+
+    if (subscription->members.count == 0)
+        subscription_destroy(&subscription);
+    else
+        subscription_wake(subscription);
+}
+
+void subscription_end(struct subscription **subscription, rn_status status, const char *reason)
+{
+    struct subscription *ended = *subscription;
+    *subscription = NULL;
+    for (size_t left = ended->members.count; left > 0; left--) {
+        struct member *member = subscription_first_member(ended);
+        session_send(member->session, &(struct message){.type = MESSAGE_END,
+                                                        .id = member->id,
+                                                        .code = status,
+                                                        .text = bytes_of(reason)});
+        member_destroy(&member, true);
+    }
+}
+
+void subscription_wake(struct subscription *subscription)
+{
+    if (!list_holds(&subscription->broker->ready, &subscription->ready))
+        list_append(&subscription->broker->ready, &subscription->ready);
+}
+
+void subscription_select_into(const struct subscription *subscription, const struct event *event,
+                              struct subject *subject, struct buffer *scratch, struct queue *queue)
+{
+    scratch->size = 0;
+    if (!selection_apply(subscription->selection, subject, scratch)) {
+        queue_append_gap(queue, RN_GAP_EXACT, 1, "the result of select is past the size limit");
+        return;
+    }
+    struct event selected = *event;
+    selected.payload = buffer_bytes(scratch);
+    queue_append(queue, &selected);
+}
+
+bool subscription_filter_into(const struct subscription *subscription, const struct event *event,
+                              struct subject *subject, struct buffer *scratch, struct queue *queue)
+{
+    const struct expression *where = subscription->interest->where;
+    if (where || subscription->selection)
+        subject_set(subject, event);
+    if (where && !expression_test(where, subject))
+        return false;
+    if (subscription->selection)
+        subscription_select_into(subscription, event, subject, scratch, queue);
+    else
+        queue_append(queue, event);
+    return true;
+}

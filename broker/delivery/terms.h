@@ -1,0 +1,34 @@
+/* What a subscriber asks for: the options of a SUBSCRIBE, checked. docs/library.md lists them. */
+#pragma once
+
+#include "connectors/wire/message.h"
+
+enum policy {
+    POLICY_DEFAULT, /* Falls back to the archive where it can, and otherwise drops the oldest. */
+    POLICY_OLDEST,
+    POLICY_LATEST,
+    POLICY_DISCONNECT,
+};
+
+/* It borrows from the message. Text that was not given has no `data`. */
+struct terms {
+    bool is_replay;
+    struct bytes pattern, where, select, group;
+    enum policy policy;
+    uint64_t queue_limit;
+    bool wants_retained;
+
+    bool starts_in_past;
+    uint64_t from_seq, to_seq; /* A `from_seq` of 0 is the oldest that is kept. */
+    int64_t since, until;
+    uint64_t limit;
+
+    /* After a reconnection: where the subscriber had got to, in which archive. */
+    struct resume {
+        struct bytes archive;
+        uint64_t position, received;
+    } resume;
+};
+
+/* Fails with RN_INVALID. The pattern and the expressions are checked when they are compiled. */
+rn_status terms_parse(const struct message *subscribe, struct terms *terms, struct error *error);

@@ -1,0 +1,339 @@
+#include "broker/node/node.h"
+
+#include "base/log.h"
+#include "broker/node/dial.h"
+#include "connectors/listener.h"
+#include "connectors/wire/endpoint.h"
+#include "slets/meshes.h"
+
+#include <czmq.h>
+#include <malloc.h>
+#include <sys/resource.h>
+
+#define WAIT_FOR_LINKS (2 * SECOND)
+#define WAIT_FOR_DRAIN (5 * SECOND)
+
+struct node {
+    const struct config *config;
+    bool once;
+    struct broker *broker;
+    struct listener *listener;
+    struct dial **dials;
+    struct meshes *meshes;
+
+    uv_loop_t loop;
+    uv_prepare_t turn;
+    uv_timer_t alarm;
+    uv_async_t meshes_drained;
+    uv_signal_t signals[3];
+
+    /* The meshes are the broker's clients, so starting and stopping them are jobs. */
+    struct meshes_job {
+        struct job job;
+        struct node *node;
+        struct meshes *started;
+        struct meshes_outcome outcome;
+    } meshes_job;
+
+    enum phase {
+        STARTING_MESHES,
+        AWAITING_LINKS, /* Serving, but sources hold back: their first items may be for a link. */
+        SERVING,
+        STOPPING_MESHES,
+        DRAINING,
+        CLOSING,
+    } phase;
+    int64_t phase_deadline;
+    bool stop_wanted;
+    rn_status status;
+    struct error *error;
+};
+
+static struct moment moment_now(void)
+{
+    return (struct moment){clock_steady(), clock_wall()};
+}
+
+struct work {
+    uv_work_t request;
+    struct node *node;
+    struct job *job;
+};
+
+static void run_work(uv_work_t *request)
+{
+    struct job *job = ((struct work *)request)->job;
+    job->run(job);
+}
+
+static void finish_work(uv_work_t *request, int status)
+{
+    (void)status;
+    struct work *work = (struct work *)request;
+    broker_set_time(work->node->broker, moment_now());
+    work->job->finish(work->job);
+    free(work);
+}
+
+static void start_job(void *context, struct job *job)
+{
+    struct work *work = memory_resize(NULL, sizeof *work);
+    work->node = context;
+    work->job = job;
+    uv_queue_work(&work->node->loop, &work->request, run_work, finish_work);
+}
+
+static bool listens(const struct node *node)
+{
+    return !node->once || node->config->has_listen;
+}
+
+static void add_to_status(void *context, json_t *status)
+{
+    const struct node *node = context;
+    json_t *listen = json_array();
+    for (size_t i = 0; listens(node) && i < node->config->listen.count; i++)
+        json_array_append_new(listen, json_string(node->config->listen.items[i]));
+    json_object_set_new(status, "listen", listen);
+    for (size_t i = 0; i < node->config->links.count; i++)
+        dial_report(node->dials[i], json_object_get(status, "links"));
+    json_object_set_new(status, "meshes",
+                        node->meshes ? meshes_status(node->meshes) : json_array());
+}
+
+static void enter(struct node *node, enum phase phase, int64_t within)
+{
+    node->phase = phase;
+    node->phase_deadline = within == NEVER ? NEVER : clock_steady() + within;
+}
+
+static void tell_drained(void *context)
+{
+    uv_async_send(&((struct node *)context)->meshes_drained);
+}
+
+static void start_meshes(struct job *job)
+{
+    struct meshes_job *meshes_job = (struct meshes_job *)job;
+    struct node *node = meshes_job->node;
+    struct meshes_setup setup = {.plans = &node->config->meshes,
+                                 .zeromq = zsys_init(),
+                                 .endpoint = INSIDE_ENDPOINT,
+                                 .on_drained = node->once ? tell_drained : NULL,
+                                 .context = node};
+    node->status = meshes_start(&setup, &meshes_job->started, node->error);
+}
+
+static void announce(const struct node *node)
+{
+    struct buffer line = {0};
+    buffer_printf(&line, "%s is ready", node->config->name);
+    for (size_t i = 0; listens(node) && i < node->config->listen.count; i++)
+        buffer_printf(&line, "%s %s", i ? "," : " at", node->config->listen.items[i]);
+    log_info("%s", buffer_string(&line));
+    buffer_release(&line);
+}
+
+static void meshes_started(struct job *job)
+{
+    struct node *node = ((struct meshes_job *)job)->node;
+    if (node->status != RN_OK) {
+        enter(node, DRAINING, 0);
+        return;
+    }
+    node->meshes = node->meshes_job.started;
+    announce(node);
+    enter(node, AWAITING_LINKS, WAIT_FOR_LINKS);
+}
+
+static void stop_meshes(struct job *job)
+{
+    struct meshes_job *meshes_job = (struct meshes_job *)job;
+    meshes_job->outcome = meshes_stop(meshes_job->started);
+}
+
+static void meshes_stopped(struct job *job)
+{
+    struct node *node = ((struct meshes_job *)job)->node;
+    struct meshes_outcome outcome = node->meshes_job.outcome;
+    if (!outcome.drained)
+        node->status = FAIL(node->error, RN_FAILED, "a mesh had to abandon items that were stuck");
+    else if (node->once && (outcome.rejected || outcome.errors))
+        node->status =
+            FAIL(node->error, RN_FAILED,
+                 "rejected items: %llu; errors: %llu; the log above has the causes",
+                 (unsigned long long)outcome.rejected, (unsigned long long)outcome.errors);
+    enter(node, DRAINING, WAIT_FOR_DRAIN);
+}
+
+static void start_meshes_job(struct node *node, enum phase phase, struct job job)
+{
+    enter(node, phase, NEVER);
+    node->meshes_job.job = job;
+    node->meshes_job.node = node;
+    start_job(node, &node->meshes_job.job);
+}
+
+static bool links_are_up(const struct node *node)
+{
+    for (size_t i = 0; i < node->config->links.count; i++) {
+        if (!dial_is_up(node->dials[i]))
+            return false;
+    }
+    return true;
+}
+
+static void advance_phase(struct node *node, int64_t now)
+{
+    if (node->phase == AWAITING_LINKS && (now >= node->phase_deadline || links_are_up(node))) {
+        meshes_begin(node->meshes);
+        enter(node, SERVING, NEVER);
+    }
+    if (node->stop_wanted && (node->phase == AWAITING_LINKS || node->phase == SERVING)) {
+        broker_begin_draining(node->broker);
+        start_meshes_job(node, STOPPING_MESHES, (struct job){stop_meshes, meshes_stopped});
+    }
+    if (node->phase == DRAINING &&
+        (now >= node->phase_deadline || broker_is_drained(node->broker))) {
+        if (!broker_is_drained(node->broker))
+            log_warning("stopping with events that slow subscribers have not taken");
+        broker_begin_draining(node->broker);
+        broker_close(node->broker);
+        enter(node, CLOSING, NEVER);
+    }
+}
+
+static void wake_only(uv_timer_t *timer)
+{
+    (void)timer;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Runs each time the loop is about to wait, whatever woke it. */
+static void take_turn(uv_prepare_t *turn)
+{
+    struct node *node = turn->data;
+    struct moment now = moment_now();
+    broker_set_time(node->broker, now);
+    listener_receive(node->listener);
+    for (size_t i = 0; i < node->config->links.count; i++)
+        dial_receive(node->dials[i], now.steady);
+
+    int64_t deadline = broker_turn(node->broker);
+    advance_phase(node, now.steady);
+    if (node->phase == CLOSING) {
+        uv_walk(&node->loop, close_handle, NULL); /* The loop ends when its jobs have. */
+        return;
+    }
+
+    deadline = listener_has_more(node->listener) ? 0 : earlier(deadline, node->phase_deadline);
+    for (size_t i = 0; i < node->config->links.count; i++)
+        deadline = earlier(deadline, dial_deadline(node->dials[i]));
+    int64_t wait = deadline > now.steady ? deadline - now.steady : 0;
+    uv_timer_start(&node->alarm, wake_only, (uint64_t)((wait + MILLISECOND - 1) / MILLISECOND), 0);
+}
+
+static void on_meshes_drained(uv_async_t *async)
+{
+    ((struct node *)async->data)->stop_wanted = true;
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct node *node = handle->data;
+    if (number == SIGHUP) {
+        log_warning("this version cannot reload; restart the node to apply a changed config");
+        return;
+    }
+    if (!node->stop_wanted)
+        log_info("stopping");
+    node->stop_wanted = true;
+}
+
+static void start_loop(struct node *node)
+{
+    static const int signals[COUNT_OF(node->signals)] = {SIGTERM, SIGINT, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(&node->loop, &node->signals[i]);
+        node->signals[i].data = node;
+        uv_signal_start(&node->signals[i], on_signal, signals[i]);
+    }
+    uv_timer_init(&node->loop, &node->alarm);
+    uv_async_init(&node->loop, &node->meshes_drained, on_meshes_drained);
+    uv_prepare_init(&node->loop, &node->turn);
+    node->turn.data = node->meshes_drained.data = node;
+    uv_prepare_start(&node->turn, take_turn);
+    start_meshes_job(node, STARTING_MESHES, (struct job){start_meshes, meshes_started});
+}
+
+static void prepare_process(void)
+{
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+
+    /* Batches come and go by the megabyte. By default, each would be pages to fault in afresh. */
+    mallopt(M_MMAP_THRESHOLD, (int)(8 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(32 * MIB));
+
+    zsys_handler_set(NULL); /* Signals are the loop's. */
+}
+
+static rn_status open_sockets(struct node *node)
+{
+    const struct config *config = node->config;
+    rn_status status = listener_new(node->broker, &node->loop, &node->listener, node->error);
+    for (size_t i = 0; status == RN_OK && listens(node) && i < config->listen.count; i++) {
+        status = listener_bind(node->listener, config->listen.items[i], node->error);
+        if (status == RN_OK && !endpoint_is_local(config->listen.items[i]))
+            log_warning("anybody who can reach %s may publish and read, unencrypted",
+                        config->listen.items[i]);
+    }
+    for (size_t i = 0; status == RN_OK && i < config->links.count; i++)
+        status = dial_new(node->broker, &node->loop, config->links.items[i], &node->dials[i],
+                          node->error);
+    return status;
+}
+
+rn_status node_run(const struct config *config, bool once, struct error *error)
+{
+    prepare_process();
+    struct node node = {.config = config, .once = once, .error = error};
+    int failure = uv_loop_init(&node.loop);
+    if (failure)
+        return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));
+    node.dials = memory_zeroed(config->links.count * sizeof *node.dials);
+
+    struct broker_host host = {&node, start_job, add_to_status};
+    node.status = broker_new(config, &host, moment_now(), &node.broker, error);
+    if (node.status == RN_OK)
+        node.status = open_sockets(&node);
+    if (node.status == RN_OK)
+        start_loop(&node);
+    else
+        uv_walk(&node.loop, close_handle, NULL);
+    uv_run(&node.loop, UV_RUN_DEFAULT);
+
+    if (node.meshes)
+        meshes_destroy(&node.meshes);
+    broker_destroy(&node.broker);
+    for (size_t i = 0; i < config->links.count; i++)
+        dial_destroy(&node.dials[i]);
+    free(node.dials);
+    listener_destroy(&node.listener);
+    uv_loop_close(&node.loop);
+    return node.status;
+}

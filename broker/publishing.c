@@ -1,0 +1,227 @@
+#include "broker/publishing.h"
+
+#include "broker/delivery/pressure.h"
+#include "broker/links/link.h"
+#include "broker/state.h"
+#include "broker/vetting.h"
+
+static void arrival_destroy(struct arrival **arrival)
+{
+    batch_release(&(*arrival)->batch);
+    free((*arrival)->refusal);
+    free((*arrival)->seqs);
+    free(*arrival);
+    *arrival = NULL;
+}
+
+/* Acknowledges all that is settled. `last` adds what there is to say of the last batch. */
+static void acknowledge(struct session *session, const struct arrival *last)
+{
+    struct inbound *inbound = &session->inbound;
+    struct message ack = {.type = MESSAGE_ACK, .id = inbound->settled};
+    if (session->link) {
+        ack = (struct message){.type = MESSAGE_CREDIT, .count = inbound->settled_cost};
+    } else if (last) {
+        ack.code = last->refusal ? RN_REFUSED : RN_OK;
+        ack.count = last->refused;
+        ack.flags = last->durable ? ACK_SYNCED : ACK_ACCEPTED;
+        ack.text = bytes_of(last->refusal);
+    }
+    inbound->acknowledged = inbound->settled;
+    inbound->reported_cost = inbound->settled_cost;
+    list_remove(&session->broker->owed_acks, &inbound->owed);
+    session_send(session, &ack);
+}
+
+/* An acknowledgement that nobody waits for is saved up: sent with each event, it would double the
+ * wake-ups in a round trip. */
+static void settle(struct arrival **settled)
+{
+    struct arrival *arrival = *settled;
+    struct session *session = arrival->session;
+    struct inbound *inbound = &session->inbound;
+    session->broker->counters.refused += arrival->refused;
+    inbound->cost -= arrival->cost;
+    inbound->settled_cost += arrival->cost;
+    inbound->settled = arrival->number;
+
+    if (arrival->durable || arrival->refusal || arrival->number == inbound->hurried ||
+        inbound->settled_cost - inbound->reported_cost >= PUBLISH_WINDOW / 8)
+        acknowledge(session, arrival);
+    else if (!list_holds(&session->broker->owed_acks, &inbound->owed))
+        list_append(&session->broker->owed_acks, &inbound->owed);
+    arrival_destroy(settled);
+}
+
+void publishing_send_owed_acks(struct broker *broker)
+{
+    list_each (session, &broker->owed_acks, struct session, inbound.owed)
+        acknowledge(session, NULL);
+}
+
+static void note_what_peer_knows(struct inbound *inbound, const struct message *message)
+{
+    if (message->count >= inbound->failed)
+        inbound->failed = 0;
+}
+
+void publishing_take_flush(struct session *session, const struct message *flush)
+{
+    note_what_peer_knows(&session->inbound, flush);
+    if (flush->id > session->inbound.hurried)
+        session->inbound.hurried = flush->id;
+    if (session->inbound.settled >= flush->id && session->inbound.acknowledged < flush->id)
+        acknowledge(session, NULL);
+}
+
+/* The arrival's batch, if it has one, is the one that the router has unpacked. */
+static void dispatch(struct arrival **dispatched, bool could_have_paused)
+{
+    struct arrival *arrival = *dispatched;
+    struct broker *broker = arrival->session->broker;
+    struct link *link = arrival->session->link;
+    if (arrival->is_gap) {
+        link_spread_gap(link, arrival->gap, arrival->missed);
+    } else if (arrival->batch) {
+        if (link)
+            link->received += broker->router.unpacked.count;
+        vetting_drop_duplicates(broker);
+        retained_note(broker, link != NULL);
+        router_dispatch(broker, link, could_have_paused);
+    }
+    settle(dispatched);
+}
+
+void publishing_finish_recorded(struct arrival **finished, const char *failure)
+{
+    struct arrival *arrival = *finished;
+    struct broker *broker = arrival->session->broker;
+    arrival->session->inbound.recording--;
+    if (arrival->batch) {
+        router_unpack(broker, arrival->batch);
+        if (failure)
+            vetting_refuse_durable(arrival, failure);
+        else
+            router_set_seqs(&broker->router, arrival->seqs);
+    }
+    if (failure && arrival->durable)
+        arrival->session->inbound.failed = arrival->number;
+    dispatch(finished, false);
+}
+
+void publishing_abandon_recorded(struct arrival **arrival)
+{
+    (*arrival)->session->inbound.recording--;
+    arrival_destroy(arrival);
+}
+
+static void hand_to_recorder(struct arrival *arrival)
+{
+    struct router *router = &arrival->session->broker->router;
+    if (arrival->batch && !router->unpacked.whole) {
+        struct batch *vetted = router_repack(router);
+        batch_release(&arrival->batch);
+        arrival->batch = vetted;
+    }
+    arrival->session->inbound.recording++;
+    recorder_add(&arrival->session->broker->recorder, arrival);
+}
+
+static void pause_session(struct session *session)
+{
+    if (!list_holds(&session->broker->paused, &session->inbound.paused))
+        list_append(&session->broker->paused, &session->inbound.paused);
+    if (!session->inbound.reviewed_at)
+        session->inbound.reviewed_at = session->broker->now.steady;
+}
+
+/* Moves the session's first waiting arrival on. False if it cannot go yet. */
+static bool advance(struct session *session, struct arrival *arrival)
+{
+    struct broker *broker = session->broker;
+    if (arrival->batch) {
+        if (!router_unpack(broker, arrival->batch)) {
+            session_end(session, RN_INVALID, "malformed batch");
+            return false;
+        }
+        vetting_apply(arrival);
+        if (!session->link && pressure_blocks(broker)) {
+            pause_session(session);
+            return false;
+        }
+    }
+    list_remove(&session->inbound.waiting, &arrival->node);
+    if (session->inbound.recording || (arrival->batch && broker->router.unpacked.any_recorded))
+        hand_to_recorder(arrival);
+    else
+        dispatch(&arrival, !session->link);
+    return true;
+}
+
+static void advance_all(struct session *session)
+{
+    while (session->inbound.waiting.first) {
+        if (!advance(session, LIST_ITEM(session->inbound.waiting.first, struct arrival, node)))
+            return;
+    }
+    session->inbound.reviewed_at = 0;
+}
+
+void publishing_take(struct session *session, const struct message *message)
+{
+    struct inbound *inbound = &session->inbound;
+    if (session->broker->draining && !session->peer->inside_node && !session->link)
+        return; /* Unacknowledged, so the client will send it to whichever broker comes next. */
+    if (message->batch && inbound->cost >= PUBLISH_WINDOW) {
+        session_end(session, RN_INVALID, "published past the window");
+        return;
+    }
+    note_what_peer_knows(inbound, message);
+
+    struct arrival *arrival = memory_resize(NULL, sizeof *arrival);
+    *arrival = (struct arrival){.session = session, .number = message->id};
+    if (message->batch) {
+        arrival->batch = batch_share(message->batch);
+        arrival->cost = batch_cost(message->batch);
+        arrival->resent = message->type == MESSAGE_PUBLISH && message->flags & PUBLISH_RESENT;
+        buffer_release(&arrival->batch->positions); /* They are the sender's. */
+    } else {
+        arrival->is_gap = true;
+        arrival->gap = message->code == RN_GAP_UNKNOWN ? RN_GAP_UNKNOWN : RN_GAP_AT_MOST;
+        arrival->missed = message->count;
+    }
+    inbound->cost += arrival->cost;
+    list_append(&inbound->waiting, &arrival->node);
+    if (inbound->waiting.count == 1)
+        advance_all(session);
+}
+
+void publishing_resume(struct broker *broker)
+{
+    if (!broker->pressure_eased)
+        return;
+    broker->pressure_eased = false;
+
+    /* Whoever gets anywhere goes to the back, so that publishers take turns. */
+    size_t left = broker->paused.count;
+    list_each (session, &broker->paused, struct session, inbound.paused) {
+        if (left-- == 0)
+            break;
+        size_t waiting = session->inbound.waiting.count;
+        advance_all(session);
+        if (session->inbound.waiting.count == waiting)
+            continue;
+        list_remove(&broker->paused, &session->inbound.paused);
+        if (session->inbound.waiting.count)
+            pause_session(session);
+    }
+}
+
+void publishing_abandon(struct session *session)
+{
+    list_each (arrival, &session->inbound.waiting, struct arrival, node)
+        arrival_destroy(&arrival);
+    session->inbound.waiting = (struct list){0};
+    list_remove(&session->broker->paused, &session->inbound.paused);
+    list_remove(&session->broker->owed_acks, &session->inbound.owed);
+}

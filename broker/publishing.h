@@ -1,0 +1,39 @@
+/* The way in for events. A batch that arrives is unpacked and vetted, waits while a subscription
+ * that it feeds is full, is recorded if need be, is dispatched, and is then acknowledged. A
+ * session's batches take these steps in order. */
+#pragma once
+
+#include "broker/session.h"
+
+struct arrival {
+    struct list_node node;
+    struct session *session;
+    uint64_t number, cost;
+    bool resent;
+
+    struct batch *batch; /* NULL if nothing is left of it, or for a link's gap notice. */
+    bool is_gap;
+    rn_gap gap;
+    uint64_t missed;
+
+    bool durable;
+    uint64_t refused;
+    char *refusal; /* Why the first was. */
+
+    uint64_t *seqs; /* From the recorder: see struct archive_entry. */
+};
+
+/* A client's PUBLISH, or a link's DELIVER or GAP. */
+void publishing_take(struct session *session, const struct message *message);
+void publishing_take_flush(struct session *session, const struct message *flush);
+
+/* From the recorder, in the order of the archive. `failure` is NULL if the arrival was stored. */
+void publishing_finish_recorded(struct arrival **arrival, const char *failure);
+
+void publishing_abandon_recorded(struct arrival **arrival);
+
+void publishing_resume(struct broker *broker);
+void publishing_send_owed_acks(struct broker *broker);
+
+/* Drops what an ended session had waiting. None of it was acknowledged. */
+void publishing_abandon(struct session *session);

@@ -1,0 +1,203 @@
+#include "broker/recording/recorder.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "broker/publishing.h"
+#include "broker/state.h"
+#include "channels/topic.h"
+
+enum {
+    COMMIT_MAX_SIZE = 8 * MIB
+};
+
+static void restore_retained(void *context, const struct event *event)
+{
+    retained_set(context, event);
+}
+
+static rn_status start_interests(struct broker *broker, struct error *error)
+{
+    const struct config *config = broker->config;
+    struct interest **interests = memory_zeroed(config->record_count * sizeof *interests);
+    broker->recorder.interests = interests;
+    for (size_t i = 0; i < config->record_count; i++) {
+        rn_status status = interest_new(bytes_of(config->records[i].pattern), (struct bytes){0},
+                                        &interests[i], error);
+        if (status != RN_OK)
+            return status;
+        interest_start(broker, interests[i]);
+    }
+    return RN_OK;
+}
+
+rn_status recorder_open(struct broker *broker, struct error *error)
+{
+    const struct config *config = broker->config;
+    struct recorder *recorder = &broker->recorder;
+    if (config->record_count == 0)
+        return RN_OK;
+    rn_status status = archive_open(config->data, config->records, config->record_count,
+                                    &recorder->archive, error);
+    if (status != RN_OK)
+        return status;
+
+    text_append_hex(&recorder->archive_name,
+                    (struct bytes){archive_id(recorder->archive), ORIGIN_SIZE});
+    recorder->totals = archive_totals(recorder->archive);
+    recorder->last_seq = recorder->totals.last_seq;
+    status = archive_each_retained(recorder->archive, restore_retained, &broker->retained, error);
+    return status == RN_OK ? start_interests(broker, error) : status;
+}
+
+void recorder_close(struct broker *broker)
+{
+    struct recorder *recorder = &broker->recorder;
+    list_each (arrival, &recorder->waiting, struct arrival, node)
+        publishing_abandon_recorded(&arrival);
+    sessions_reap(broker);
+    for (size_t i = 0; recorder->interests && i < broker->config->record_count; i++) {
+        if (recorder->interests[i])
+            interest_stop(broker, recorder->interests[i]);
+        interest_destroy(&recorder->interests[i]);
+    }
+    free(recorder->interests);
+    archive_close(&recorder->archive);
+    buffer_release(&recorder->archive_name);
+    buffer_release(&recorder->commit.entries);
+}
+
+static bool any_rule(const struct broker *broker, bool (*relation)(struct bytes, struct bytes),
+                     struct bytes pattern)
+{
+    for (size_t i = 0; i < broker->config->record_count; i++) {
+        if (relation(bytes_of(broker->config->records[i].pattern), pattern))
+            return true;
+    }
+    return false;
+}
+
+bool recorder_covers(const struct broker *broker, struct bytes pattern)
+{
+    return any_rule(broker, pattern_covers, pattern);
+}
+
+bool recorder_touches(const struct broker *broker, struct bytes pattern)
+{
+    return any_rule(broker, patterns_overlap, pattern);
+}
+
+struct bytes recorder_archive_name(const struct recorder *recorder)
+{
+    return buffer_bytes(&recorder->archive_name);
+}
+
+void recorder_add(struct recorder *recorder, struct arrival *arrival)
+{
+    list_append(&recorder->waiting, &arrival->node);
+}
+
+static void run_commit(struct job *job)
+{
+    struct commit *commit = (struct commit *)job;
+    struct archive *archive = commit->broker->recorder.archive;
+    size_t count = commit->entries.size / sizeof(struct archive_entry);
+    struct error error;
+    commit->more_upkeep = false;
+    if (commit->upkeep &&
+        archive_maintain(archive, commit->now, &commit->more_upkeep, &error) != RN_OK &&
+        !commit->broker->recorder.is_failing)
+        log_warning("%s", error.message);
+    commit->status = count ? archive_append(archive, (struct archive_entry *)commit->entries.data,
+                                            count, commit->now, &commit->error)
+                           : RN_OK;
+}
+
+static void note_health(struct recorder *recorder, const char *failure)
+{
+    if (failure && !recorder->is_failing)
+        log_error("%s. Until that is mended, durable events are refused, and others are delivered "
+                  "without being recorded",
+                  failure);
+    if (!failure && recorder->is_failing)
+        log_info("recording again");
+    recorder->is_failing = failure != NULL;
+}
+
+static void finish_commit(struct job *job)
+{
+    struct commit *commit = (struct commit *)job;
+    struct recorder *recorder = &commit->broker->recorder;
+    const char *failure = commit->status == RN_OK ? NULL : commit->error.message;
+    commit->is_running = false;
+    recorder->upkeep_is_due |= commit->more_upkeep;
+    recorder->totals = archive_totals(recorder->archive);
+    recorder->last_seq = recorder->totals.last_seq;
+    if (commit->entries.size)
+        note_health(recorder, failure);
+
+    while (commit->arrivals.count) {
+        struct arrival *arrival = LIST_POP(&commit->arrivals, struct arrival, node);
+        publishing_finish_recorded(&arrival, failure);
+    }
+}
+
+static void add_to_commit(struct commit *commit, struct arrival *arrival)
+{
+    list_append(&commit->arrivals, &arrival->node);
+    if (!arrival->batch)
+        return;
+    arrival->seqs = memory_resize(NULL, arrival->batch->count * sizeof *arrival->seqs);
+    struct archive_entry entry = {arrival->batch, arrival->seqs};
+    buffer_append(&commit->entries, MAP_KEY(entry));
+}
+
+/* The archive knows a duplicate by its counter being no later than one it has. So once a durable
+ * batch has failed, storing that publisher's next would make a resend of the failed one look
+ * stored. The publisher therefore waits until it has shown that it knows of the failure. */
+static void gather(struct recorder *recorder)
+{
+    uint64_t size = 0;
+    recorder->commit.entries.size = 0;
+    list_each (arrival, &recorder->waiting, struct arrival, node) {
+        const struct session *session = arrival->session;
+        if (size >= COMMIT_MAX_SIZE)
+            break;
+        if (session->inbound.failed && session->peer)
+            continue;
+        list_remove(&recorder->waiting, &arrival->node);
+        size += arrival->cost;
+        if (session->inbound.failed)
+            publishing_abandon_recorded(&arrival);
+        else
+            add_to_commit(&recorder->commit, arrival);
+    }
+}
+
+void recorder_run(struct broker *broker)
+{
+    struct recorder *recorder = &broker->recorder;
+    struct commit *commit = &recorder->commit;
+    if (!recorder->archive || commit->is_running)
+        return;
+    gather(recorder);
+    if (commit->arrivals.count == 0 && !recorder->upkeep_is_due)
+        return;
+
+    commit->job = (struct job){run_commit, finish_commit};
+    commit->broker = broker;
+    commit->now = broker->now.wall;
+    commit->upkeep = recorder->upkeep_is_due;
+    commit->is_running = true;
+    recorder->upkeep_is_due = false;
+    broker->host.start_job(broker->host.context, &commit->job);
+}
+
+void recorder_sweep(struct broker *broker)
+{
+    broker->recorder.upkeep_is_due = !broker->draining;
+}
+
+bool recorder_is_idle(const struct recorder *recorder)
+{
+    return !recorder->commit.is_running && recorder->waiting.count == 0;
+}

@@ -1,0 +1,58 @@
+/* Recording, by group commit: whatever arrives while one transaction is being synced forms the
+ * next.
+ *
+ * An event is stored before it is dispatched. So a seq that anybody has seen is on the disk and is
+ * never given out again, and any subscriber can be sent back to the archive for what it missed. */
+#pragma once
+
+#include "base/list.h"
+#include "broker/broker.h"
+
+struct arrival;
+
+struct recorder {
+    struct archive *archive; /* NULL if the node has none. A running job has the sole use of it. */
+    struct buffer archive_name;
+    struct interest **interests; /* One for each <record>. */
+    struct archive_totals totals;
+    uint64_t last_seq; /* The last to be dispatched. */
+    bool is_failing;
+    uint64_t unrecorded; /* Events that were delivered although the archive failed. */
+
+    struct list waiting; /* Arrivals. */
+    bool upkeep_is_due;
+
+    struct commit {
+        struct job job;
+        struct broker *broker;
+        bool is_running;
+        int64_t now;
+        struct list arrivals;
+        struct buffer entries; /* Of struct archive_entry. */
+        bool upkeep, more_upkeep;
+        rn_status status;
+        struct error error;
+    } commit;
+};
+
+rn_status recorder_open(struct broker *broker, struct error *error);
+void recorder_close(struct broker *broker);
+
+/* Whether every topic of the pattern is recorded, and whether any is. */
+bool recorder_covers(const struct broker *broker, struct bytes pattern);
+bool recorder_touches(const struct broker *broker, struct bytes pattern);
+
+/* Empty if there is no archive. */
+struct bytes recorder_archive_name(const struct recorder *recorder);
+
+/* Takes the arrival over, until publishing_finish_recorded(). It need not have anything to record:
+ * it may only be keeping its place behind one that has. */
+void recorder_add(struct recorder *recorder, struct arrival *arrival);
+
+/* Starts a commit, if one is called for and none is running. */
+void recorder_run(struct broker *broker);
+
+/* Once a second. */
+void recorder_sweep(struct broker *broker);
+
+bool recorder_is_idle(const struct recorder *recorder);

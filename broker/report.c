@@ -1,0 +1,125 @@
+#include "broker/report.h"
+
+#include "broker/links/link.h"
+#include "broker/state.h"
+#include "channels/topic.h"
+
+enum {
+    SLOW_LISTED_MAX = 100
+};
+
+static json_int_t number(uint64_t value)
+{
+    return (json_int_t)value;
+}
+
+static json_t *describe_counters(const struct counters *counters)
+{
+    return json_pack("{sI sI sI sI sI}", "published", number(counters->published), "delivered",
+                     number(counters->delivered), "dropped", number(counters->dropped), "refused",
+                     number(counters->refused), "duplicates", number(counters->duplicates));
+}
+
+static void add_subscriptions(const struct broker *broker, json_t *status)
+{
+    uint64_t count = 0, queued = 0;
+    json_t *slow = json_array();
+    list_each (subscription, &broker->subscriptions, struct subscription, in_broker) {
+        queued += queue_size(&subscription->queue);
+        if (subscription->link)
+            continue;
+        count += subscription->members.count;
+        bool is_slow = subscription->dropped || list_holds(&broker->full, &subscription->full);
+        struct bytes pattern = subscription->interest->pattern;
+        if (is_slow && json_array_size(slow) < SLOW_LISTED_MAX)
+            json_array_append_new(slow, json_pack("{ss% sI sI}", "pattern", pattern.data,
+                                                  pattern.size, "queued_bytes",
+                                                  number(queue_size(&subscription->queue)),
+                                                  "dropped", number(subscription->dropped)));
+    }
+    json_object_set_new(status, "subscriptions", json_integer(number(count)));
+    json_object_set_new(status, "queued_bytes", json_integer(number(queued)));
+    json_object_set_new(status, "slow", slow);
+}
+
+static json_t *describe_links(const struct broker *broker)
+{
+    json_t *links = json_array();
+    list_each (link, &broker->links, struct link, in_broker) {
+        json_array_append_new(links, json_pack("{ss ss sI sI}", "peer", link->name, "state",
+                                               link->is_up ? "up" : "starting", "sent",
+                                               number(link->subscription->delivered), "received",
+                                               number(link->received)));
+    }
+    return links;
+}
+
+static json_t *describe_archive(const struct recorder *recorder)
+{
+    const struct archive_totals *totals = &recorder->totals;
+    return json_pack("{ss sI sI sI sI sI}", "state", recorder->is_failing ? "failing" : "recording",
+                     "events", number(totals->events), "first_seq", number(totals->first_seq),
+                     "last_seq", number(totals->last_seq), "bytes", number(totals->bytes),
+                     "unrecorded", number(recorder->unrecorded));
+}
+
+rn_status report_status(struct broker *broker, struct bytes options, json_t **answer,
+                        struct error *error)
+{
+    (void)options, (void)error;
+    json_t *status = *answer = json_pack(
+        "{ss ss sI so sI sI}", "name", broker->config->name, "version", RN_VERSION, "uptime",
+        (json_int_t)((broker->now.steady - broker->started) / SECOND), "events",
+        describe_counters(&broker->counters), "retained", number(broker->retained.by_topic.count),
+        "sessions", number(broker->sessions.count - broker->links.count));
+    add_subscriptions(broker, status);
+    json_object_set_new(status, "links", describe_links(broker));
+    if (broker->recorder.archive)
+        json_object_set_new(status, "archive", describe_archive(&broker->recorder));
+    broker->host.add_to_status(broker->host.context, status);
+    return RN_OK;
+}
+
+static int compare_topics(const void *left, const void *right)
+{
+    const struct topic *a = *(const struct topic *const *)left;
+    const struct topic *b = *(const struct topic *const *)right;
+    int order = memcmp(a->name, b->name, a->name_size < b->name_size ? a->name_size : b->name_size);
+    return order ? order : (a->name_size > b->name_size) - (a->name_size < b->name_size);
+}
+
+static json_t *describe_topic(const struct broker *broker, const struct topic *topic)
+{
+    return json_pack("{ss% sI sI sI sb sb}", "topic", topic->name, topic->name_size, "events",
+                     number(topic->events), "bytes", number(topic->bytes), "last",
+                     (json_int_t)topic->last_published, "retained",
+                     retained_has(&broker->retained, topic_name(topic)), "recorded",
+                     topic->is_recorded);
+}
+
+rn_status report_topics(struct broker *broker, struct bytes options, json_t **answer,
+                        struct error *error)
+{
+    struct bytes pattern = options_find(options, "pattern");
+    if (!pattern.data)
+        pattern = bytes_of("#");
+    rn_status status = pattern_check(pattern, error);
+    if (status != RN_OK)
+        return status;
+
+    const struct topics *topics = &broker->router.topics;
+    const struct topic **found = memory_zeroed(topics->by_name.count * sizeof *found);
+    size_t count = 0, position = 0;
+    for (const struct topic *topic; (topic = map_next(&topics->by_name, &position));) {
+        if (topic->last_published && pattern_matches(pattern, topic_name(topic)))
+            found[count++] = topic;
+    }
+    qsort(found, count, sizeof *found, compare_topics);
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, describe_topic(broker, found[i]));
+    free(found);
+    *answer = json_pack("{so sI}", "topics", list, "forgotten", number(topics->forgotten));
+    return RN_OK;
+}

@@ -1,0 +1,66 @@
+/* The router takes one batch at a time: it unpacks the events, lets the other parts of the broker
+ * look at them and weed them, and then puts each in the queue of every subscription that wants it.
+ */
+#pragma once
+
+#include "broker/routing/topics.h"
+#include "channels/batch.h"
+#include "channels/origins.h"
+
+struct link;
+
+/* It lasts until the next router_unpack(), and borrows that call's batch. */
+struct unpacked {
+    struct event *events;
+    struct topic **topics; /* Each event's, or NULL if that is not valid. */
+    size_t count;
+    struct batch *whole; /* The batch, for as long as it holds exactly these events. */
+    bool any_recorded, any_retained;
+};
+
+struct router {
+    struct trie trie;
+    struct list interests;
+    uint64_t generation; /* Changes whenever they do. */
+    struct topics topics;
+    struct origins origins;
+
+    struct unpacked unpacked;
+    struct list touched; /* Subscriptions, during a dispatch. */
+    struct subject *subject;
+    struct buffer selected;
+};
+
+void router_init(struct router *router);
+void router_release(struct router *router);
+
+/* False if the batch is malformed, empty or past its limits. */
+bool router_unpack(struct broker *broker, struct batch *batch);
+
+/* To weed: keep each good event in order, then truncate. That returns how many went. */
+static inline void unpacked_keep(struct unpacked *unpacked, size_t index, size_t *kept)
+{
+    if (index != *kept) {
+        unpacked->events[*kept] = unpacked->events[index];
+        unpacked->topics[*kept] = unpacked->topics[index];
+    }
+    ++*kept;
+}
+
+size_t unpacked_truncate(struct unpacked *unpacked, size_t kept);
+
+/* A new batch of the unpacked events, or NULL if there is none. */
+struct batch *router_repack(struct router *router);
+
+/* One for each event. The batch must not have been shared with a subscription yet. */
+void router_set_seqs(struct router *router, const uint64_t *seqs);
+
+typedef bool interest_test(const struct interest *interest, const struct topic *topic,
+                           const struct broker *broker);
+
+/* The first interest that passes the test and wants one of the unpacked events, or NULL. */
+struct interest *router_find(struct broker *broker, interest_test *test);
+
+/* Nothing goes back over the link that it came from. `could_have_paused` says that the publisher
+ * was held to the room in the queues, so that they need no trimming on its account. */
+void router_dispatch(struct broker *broker, const struct link *from, bool could_have_paused);

@@ -1,0 +1,81 @@
+#include "broker/routing/topics.h"
+
+#include "broker/delivery/subscription.h"
+#include "broker/state.h"
+#include "channels/topic.h"
+
+enum {
+    TOPICS_MAX_MEMORY = 32 * MIB
+};
+
+void topics_release(struct topics *topics)
+{
+    size_t position = 0;
+    for (struct topic *topic; (topic = map_next(&topics->by_name, &position));) {
+        free(topic->matches);
+        free(topic);
+    }
+    map_release(&topics->by_name);
+    topics->memory = 0;
+}
+
+void topics_trim(struct topics *topics)
+{
+    if (topics->memory > TOPICS_MAX_MEMORY) {
+        topics->forgotten += topics->by_name.count;
+        topics_release(topics);
+    }
+}
+
+struct matches {
+    struct buffer plain, particular; /* Of pointers. */
+};
+
+static void collect(void *context, struct trie_leaf *leaf)
+{
+    struct matches *matches = context;
+    struct interest *interest = LIST_ITEM(&leaf->siblings, struct interest, leaf.siblings);
+    bool plain = !interest->where && !interest->subscription->selection;
+    buffer_append(plain ? &matches->plain : &matches->particular, MAP_KEY(interest));
+}
+
+static void match(struct router *router, struct topic *topic)
+{
+    struct matches matches = {0};
+    trie_match(&router->trie, topic_name(topic), collect, &matches);
+    topic->plain_count = (uint32_t)(matches.plain.size / sizeof *topic->matches);
+    buffer_append(&matches.plain, buffer_bytes(&matches.particular));
+    buffer_release(&matches.particular);
+
+    router->topics.memory += matches.plain.size - topic->match_count * sizeof *topic->matches;
+    free(topic->matches);
+    topic->matches = (struct interest **)matches.plain.data;
+    topic->match_count = (uint32_t)(matches.plain.size / sizeof *topic->matches);
+    topic->generation = router->generation;
+}
+
+static struct topic *add(struct broker *broker, struct bytes name)
+{
+    struct error error;
+    if (topic_check(name, &error) != RN_OK)
+        return NULL;
+    struct topic *topic = memory_zeroed(sizeof *topic + name.size);
+    topic->name_size = name.size;
+    memcpy(topic->name, name.data, name.size);
+    topic->is_recorded = recorder_covers(broker, name);
+
+    struct topics *topics = &broker->router.topics;
+    map_put(&topics->by_name, topic_name(topic), topic);
+    topics->memory += 2 * sizeof *topic + name.size; /* With its slot in the map. */
+    return topic;
+}
+
+struct topic *topics_find(struct broker *broker, struct bytes name)
+{
+    struct topic *topic = map_get(&broker->router.topics.by_name, name);
+    if (!topic)
+        topic = add(broker, name);
+    if (topic && topic->generation != broker->router.generation)
+        match(&broker->router, topic);
+    return topic;
+}

@@ -1,0 +1,38 @@
+/* The topics that have been seen: their statistics, and a cache of the interests that match. */
+#pragma once
+
+#include "base/map.h"
+#include "broker/routing/interest.h"
+
+struct topic {
+    uint64_t generation; /* The router's, when `matches` was worked out. */
+    struct interest **matches;
+    uint32_t match_count;
+    uint32_t plain_count; /* So many come first that take every event as it is. */
+    bool is_recorded;
+
+    uint64_t events, bytes;
+    int64_t last_published;
+    size_t name_size;
+    char name[];
+};
+
+/* A zeroed one is empty. */
+struct topics {
+    struct map by_name;
+    size_t memory;
+    uint64_t forgotten;
+};
+
+void topics_release(struct topics *topics);
+
+/* With its matches up to date, or NULL if the name is not a valid topic. */
+struct topic *topics_find(struct broker *broker, struct bytes name);
+
+/* Forgets every topic if they have outgrown their limit. No pointer to one may be in use. */
+void topics_trim(struct topics *topics);
+
+static inline struct bytes topic_name(const struct topic *topic)
+{
+    return (struct bytes){topic->name, topic->name_size};
+}

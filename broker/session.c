@@ -1,0 +1,199 @@
+#include "broker/session.h"
+
+#include "base/log.h"
+#include "broker/delivery/delivery.h"
+#include "broker/delivery/subscribing.h"
+#include "broker/links/link.h"
+#include "broker/manage.h"
+#include "broker/publishing.h"
+#include "broker/state.h"
+
+#include <inttypes.h>
+
+enum {
+    /* A closed connection is noticed at once, so a lease only has to catch a silent one. It is
+     * long, so that a client that was suspended for a while finds its subscriptions intact. */
+    LEASE_SECONDS = 60,
+    LINK_LEASE_SECONDS = 5,
+
+    WINDOW_MIN = 16 * KIB,
+    WINDOW_MAX = 4 * MIB,
+};
+
+void session_send(struct session *session, const struct message *message)
+{
+    if (session->peer && !session->peer->send(session->peer, message))
+        session_end(session, RN_UNREACHABLE, NULL);
+}
+
+void session_end(struct session *session, rn_status status, const char *reason)
+{
+    struct peer *peer = session->peer;
+    if (!peer)
+        return;
+    session->peer = NULL;
+    session->left_cleanly = status == RN_OK;
+    if (status == RN_INVALID)
+        log_warning("ended a session: %s", reason);
+    if (reason)
+        peer->send(
+            peer, &(struct message){.type = MESSAGE_BYE, .code = status, .text = bytes_of(reason)});
+    peer->closed(peer);
+    list_remove(&session->broker->sessions, &session->in_broker);
+    list_append(&session->broker->ended_sessions, &session->in_broker);
+}
+
+static struct session *session_new(struct broker *broker, struct peer *peer, uint64_t window)
+{
+    struct session *session = memory_zeroed(sizeof *session);
+    session->broker = broker;
+    session->peer = peer;
+    session->outbound.window = window < WINDOW_MIN   ? WINDOW_MIN
+                               : window > WINDOW_MAX ? WINDOW_MAX
+                                                     : window;
+    list_append(&broker->sessions, &session->in_broker);
+    return session;
+}
+
+static rn_status admit(struct session *session, const struct message *hello, struct error *error)
+{
+    if (!bytes_are(hello->text, PROTOCOL_NAME))
+        return FAIL(error, RN_INVALID, "the greeting is not Runnel's");
+    if (hello->code != PROTOCOL_VERSION)
+        return FAIL(error, RN_REFUSED,
+                    "protocol version %" PRIu64 " is unknown to this broker, which speaks version "
+                    "%d; upgrade the broker",
+                    hello->code, PROTOCOL_VERSION);
+    if (session->broker->sessions.count > SESSIONS_MAX)
+        return FAIL(error, RN_REFUSED, "it has its limit of %d sessions", SESSIONS_MAX);
+    if (session->broker->draining && !session->peer->inside_node)
+        return FAIL(error, RN_UNREACHABLE, "it is shutting down");
+    return access_identify(session->peer, hello, &session->identity, error);
+}
+
+static void welcome(struct session *session, const struct message *hello)
+{
+    struct buffer options = {0};
+    link_introduce(session->broker, &options);
+    session_send(session, &(struct message){.type = MESSAGE_WELCOME,
+                                            .id = hello->id,
+                                            .code = PROTOCOL_VERSION,
+                                            .count = PUBLISH_WINDOW,
+                                            .options = buffer_bytes(&options)});
+    buffer_release(&options);
+}
+
+struct session *session_open(struct broker *broker, struct peer *peer, const struct message *hello)
+{
+    struct session *session = session_new(broker, peer, hello->count);
+    struct error error;
+    bool is_link = link_is_offered(hello);
+    rn_status status = admit(session, hello, &error);
+    if (status == RN_OK && is_link)
+        status = link_check(session, hello, &error);
+    if (status != RN_OK) {
+        session_end(session, status, error.message);
+        return NULL;
+    }
+    welcome(session, hello);
+    if (is_link)
+        link_open(session, hello);
+    return session->peer ? session : NULL;
+}
+
+struct session *session_adopt(struct broker *broker, struct peer *peer,
+                              const struct message *welcome)
+{
+    struct session *session = session_new(broker, peer, welcome->count);
+    link_open(session, welcome);
+    return session->peer ? session : NULL;
+}
+
+static void take_bye(struct session *session, const struct message *bye)
+{
+    session_end(session, bye->code == RN_OK ? RN_OK : RN_UNREACHABLE, NULL);
+}
+
+static void take_ping(struct session *session, const struct message *ping)
+{
+    session_send(session, &(struct message){.type = MESSAGE_PONG,
+                                            .id = ping->id,
+                                            .count = (uint64_t)session->broker->now.wall});
+}
+
+static void ignore(struct session *session, const struct message *message)
+{
+    (void)session, (void)message;
+}
+
+typedef void message_handler(struct session *session, const struct message *message);
+
+static const struct {
+    message_handler *from_client, *from_link;
+} handlers[MESSAGE_TYPE_LIMIT] = {
+    [MESSAGE_BYE] = {take_bye, take_bye},
+    [MESSAGE_PING] = {take_ping, take_ping},
+    [MESSAGE_PONG] = {ignore, ignore},
+    [MESSAGE_PUBLISH] = {publishing_take, NULL},
+    [MESSAGE_FLUSH] = {publishing_take_flush, NULL},
+    [MESSAGE_SUBSCRIBE] = {subscribing_take_subscribe, link_take_subscribe},
+    [MESSAGE_SUBSCRIBED] = {NULL, link_take_subscribed},
+    [MESSAGE_UNSUBSCRIBE] = {subscribing_take_unsubscribe, link_take_unsubscribe},
+    [MESSAGE_DELIVER] = {NULL, publishing_take},
+    [MESSAGE_GAP] = {NULL, publishing_take},
+    [MESSAGE_CREDIT] = {delivery_take_credit, delivery_take_credit},
+    [MESSAGE_HANDLED] = {subscribing_take_handled, NULL},
+    [MESSAGE_MANAGE] = {manage_take, NULL},
+    [MESSAGE_HOLD] = {NULL, link_take_hold},
+};
+
+void session_receive(struct session *session, const struct message *message)
+{
+    message_handler *handler = NULL;
+    if (message->type < MESSAGE_TYPE_LIMIT)
+        handler =
+            session->link ? handlers[message->type].from_link : handlers[message->type].from_client;
+    session->seconds_silent = 0;
+    if (handler)
+        handler(session, message);
+    else
+        session_end(session, RN_INVALID, "unexpected type of message");
+}
+
+/* Leases count sweeps, not the clock, so a broker that was suspended does not blame its peers. */
+void sessions_sweep(struct broker *broker)
+{
+    list_each (session, &broker->sessions, struct session, in_broker) {
+        if (++session->seconds_silent > (session->link ? LINK_LEASE_SECONDS : LEASE_SECONDS))
+            session_end(session, RN_UNREACHABLE, "the session's lease ran out");
+        else if (session->link && session->seconds_silent > 1)
+            session_send(session, &(struct message){.type = MESSAGE_PING});
+    }
+}
+
+/* A session waits for the recorder, so that what it sent takes effect before its leaving does. */
+static struct session *next_to_reap(const struct broker *broker)
+{
+    list_each (session, &broker->ended_sessions, struct session, in_broker) {
+        if (session->inbound.recording == 0)
+            return session;
+    }
+    return NULL;
+}
+
+bool sessions_can_reap(const struct broker *broker)
+{
+    return next_to_reap(broker) != NULL;
+}
+
+void sessions_reap(struct broker *broker)
+{
+    for (struct session *session; (session = next_to_reap(broker));) {
+        publishing_abandon(session);
+        if (session->link)
+            link_close(session);
+        subscribing_leave_all(session);
+        list_remove(&broker->ended_sessions, &session->in_broker);
+        free(session);
+    }
+}

@@ -1,0 +1,57 @@
+/* The broker's side of a session: one client or linked broker, for the length of one connection. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "broker/access.h"
+#include "connectors/session.h"
+
+enum {
+    SESSIONS_MAX = 65536,
+    PUBLISH_WINDOW = 2 * MIB,
+};
+
+struct session {
+    struct broker *broker;
+    struct list_node in_broker;
+    struct peer *peer; /* NULL once it has ended. */
+    struct identity identity;
+    struct link *link; /* If the peer is a broker. */
+    unsigned seconds_silent;
+    bool left_cleanly;
+
+    /* From the peer. See publishing.h. */
+    struct inbound {
+        struct list waiting;
+        size_t recording;       /* Arrivals that the recorder has. The session outlives them. */
+        uint64_t cost;          /* Of those two. */
+        uint64_t settled_cost;  /* Ever. */
+        uint64_t reported_cost; /* As of the last acknowledgement. */
+        uint64_t settled, acknowledged, hurried; /* Batch numbers. */
+        uint64_t failed; /* The last batch refused for a disk's fault, until the peer knows. */
+        struct list_node owed, paused;
+        int64_t reviewed_at;
+    } inbound;
+
+    /* To the peer. See delivery/delivery.h. */
+    struct outbound {
+        struct map members_by_id;
+        struct list members;
+        struct list starved; /* Members that wait for credit. */
+        uint64_t window, sent_cost, credited_cost;
+        int64_t progressed_at;
+    } outbound;
+};
+
+/* A session with a peer that this broker dialled, from that peer's WELCOME. */
+struct session *session_adopt(struct broker *broker, struct peer *peer,
+                              const struct message *welcome);
+
+/* Ends the session if the peer is gone. Its memory lasts the turn, so callers need not check. */
+void session_send(struct session *session, const struct message *message);
+
+/* Once a second: ends the sessions whose lease has run out. */
+void sessions_sweep(struct broker *broker);
+
+bool sessions_can_reap(const struct broker *broker);
+void sessions_reap(struct broker *broker);

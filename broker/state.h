@@ -1,0 +1,41 @@
+/* The broker's state, for its own parts. Each part's header says what that part does with it. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/delivery/history.h"
+#include "broker/recording/recorder.h"
+#include "broker/routing/retained.h"
+#include "broker/routing/router.h"
+
+/* In events. */
+struct counters {
+    uint64_t published, delivered, dropped, refused, duplicates;
+};
+
+struct broker {
+    const struct config *config;
+    struct broker_host host;
+    char id[ORIGIN_SIZE]; /* New at each start. */
+    struct moment now;
+    int64_t started, next_tick, next_sweep;
+    bool draining;
+    struct counters counters;
+
+    struct list sessions;
+    struct list ended_sessions; /* They are freed between turns, when nothing points to them. */
+    struct list owed_acks;      /* Sessions. */
+    struct list paused;         /* Sessions whose events wait for a full subscription. */
+    bool pressure_eased;        /* The paused are worth another try. */
+
+    struct list subscriptions;
+    struct list ready; /* Subscriptions that may have something to send. */
+    struct list full;
+    struct map groups;
+    size_t held_interests;
+
+    struct list links;
+    struct router router;
+    struct retained retained;
+    struct recorder recorder;
+    struct history history;
+};

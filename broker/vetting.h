@@ -1,0 +1,13 @@
+/* Which events of the router's unpacked batch may go on. These remove the others from it. */
+#pragma once
+
+#include "broker/publishing.h"
+
+/* Refuses what is invalid, forbidden or impossible, and notes in the arrival how many and why. It
+ * changes nothing else, so it can be repeated for an arrival that had to wait. */
+void vetting_apply(struct arrival *arrival);
+
+/* For when the archive could not store them. */
+void vetting_refuse_durable(struct arrival *arrival, const char *reason);
+
+void vetting_drop_duplicates(struct broker *broker);

@@ -1,0 +1,281 @@
+#include "connectors/listener.h"
+
+#include "base/list.h"
+#include "base/map.h"
+#include "connectors/wire/frames.h"
+
+#include <czmq.h>
+#include <sys/un.h>
+
+enum {
+    MESSAGES_PER_TURN = 256,
+    BYTES_PER_TURN = 1 * MIB,
+
+    /* Credit bounds deliveries. This bounds the replies to a peer that asks and never reads. */
+    UNREAD_MESSAGES_MAX = 256 * 1024,
+
+    PROBE_SPACING_MS = 50,
+    PROBES = 3,
+};
+
+#define MONITOR_ENDPOINT "inproc://broker-monitor"
+
+struct listener {
+    struct broker *broker;
+    zsock_t *router, *monitor;
+    void *socket; /* The router's, for the data path. */
+    uv_poll_t router_poll, monitor_poll;
+    uv_timer_t probe_timer;
+
+    struct map by_route, by_descriptor;
+    struct list suspects;
+    size_t bytes_this_turn;
+    bool drained; /* Nothing has used the socket since it last had nothing to give. */
+};
+
+struct connection {
+    struct peer peer;
+    struct listener *listener;
+    struct session *session;
+    int descriptor;
+    struct list_node suspect;
+    unsigned probes_left;
+    size_t route_size;
+    char route[];
+};
+
+static struct bytes route_of(const struct connection *connection)
+{
+    return (struct bytes){connection->route, connection->route_size};
+}
+
+static bool send_to(struct listener *listener, struct bytes route, const struct message *message)
+{
+    listener->drained = false;
+    return frames_send(listener->socket, route, message) == 0;
+}
+
+static bool connection_send(struct peer *peer, const struct message *message)
+{
+    struct connection *connection = (struct connection *)peer;
+    return send_to(connection->listener, route_of(connection), message);
+}
+
+static void connection_closed(struct peer *peer)
+{
+    struct connection *connection = (struct connection *)peer;
+    struct listener *listener = connection->listener;
+    map_remove(&listener->by_route, route_of(connection));
+    if (connection->descriptor >= 0)
+        map_remove(&listener->by_descriptor, MAP_KEY(connection->descriptor));
+    list_remove(&listener->suspects, &connection->suspect);
+    free(connection);
+}
+
+/* A ROUTER says that a peer has gone only by failing to send to it. The monitor tells which to try,
+ * but may speak before the socket knows, so a suspect is tried a few times. */
+static void probe_suspects(uv_timer_t *timer)
+{
+    struct listener *listener = timer->data;
+    list_each (connection, &listener->suspects, struct connection, suspect) {
+        if (!connection_send(&connection->peer, &(struct message){.type = MESSAGE_PING}))
+            session_end(connection->session, RN_UNREACHABLE, NULL);
+        else if (--connection->probes_left == 0)
+            list_remove(&listener->suspects, &connection->suspect);
+    }
+    if (listener->suspects.count)
+        uv_timer_start(timer, probe_suspects, PROBE_SPACING_MS, 0);
+}
+
+static void suspect(struct listener *listener, int descriptor)
+{
+    struct connection *connection = map_remove(&listener->by_descriptor, MAP_KEY(descriptor));
+    if (!connection)
+        return;
+    connection->descriptor = -1;
+    connection->probes_left = PROBES;
+    list_append(&listener->suspects, &connection->suspect);
+    if (!uv_is_active((uv_handle_t *)&listener->probe_timer))
+        uv_timer_start(&listener->probe_timer, probe_suspects, 5, 0);
+}
+
+static void read_monitor(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct listener *listener = poll->data;
+    while (zsock_events(listener->monitor) & ZMQ_POLLIN) {
+        zmsg_t *report = zmsg_recv(listener->monitor); /* An event and a descriptor; an address. */
+        zframe_t *first = report ? zmsg_first(report) : NULL;
+        int descriptor;
+        if (first && zframe_size(first) == sizeof(uint16_t) + sizeof descriptor) {
+            memcpy(&descriptor, zframe_data(first) + sizeof(uint16_t), sizeof descriptor);
+            suspect(listener, descriptor);
+        }
+        zmsg_destroy(&report);
+    }
+}
+
+static void greet(struct listener *listener, const struct parcel *hello)
+{
+    struct connection *connection = memory_zeroed(sizeof *connection + hello->route.size);
+    connection->peer = (struct peer){
+        .send = connection_send, .closed = connection_closed, .inside_node = hello->descriptor < 0};
+    connection->listener = listener;
+    connection->descriptor = hello->descriptor;
+    connection->route_size = hello->route.size;
+    memcpy(connection->route, hello->route.data, hello->route.size);
+
+    map_put(&listener->by_route, route_of(connection), connection);
+    if (connection->descriptor >= 0) {
+        suspect(listener, connection->descriptor); /* Whoever had it before. */
+        map_put(&listener->by_descriptor, MAP_KEY(connection->descriptor), connection);
+    }
+    struct session *session = session_open(listener->broker, &connection->peer, &hello->message);
+    if (session)
+        connection->session = session;
+}
+
+static void turn_away(struct listener *listener, const struct parcel *parcel)
+{
+    struct message bye = {.type = MESSAGE_BYE,
+                          .code = RN_UNREACHABLE,
+                          .text = bytes_of("unknown session; send HELLO first")};
+    if (parcel->malformed || parcel->message.type != MESSAGE_BYE)
+        send_to(listener, parcel->route, &bye);
+}
+
+static void take_parcel(void *context, const struct parcel *parcel)
+{
+    struct listener *listener = context;
+    struct connection *connection = map_get(&listener->by_route, parcel->route);
+    if (parcel->message.batch)
+        listener->bytes_this_turn += parcel->message.batch->events.size;
+
+    if (!parcel->malformed && parcel->message.type == MESSAGE_HELLO) {
+        if (connection)
+            session_end(connection->session, RN_UNREACHABLE, NULL);
+        greet(listener, parcel);
+    } else if (!connection) {
+        turn_away(listener, parcel);
+    } else if (parcel->malformed) {
+        session_end(connection->session, RN_INVALID, "malformed frame");
+    } else {
+        session_receive(connection->session, &parcel->message);
+    }
+}
+
+void listener_receive(struct listener *listener)
+{
+    listener->bytes_this_turn = 0;
+    listener->drained = false;
+    for (int i = 0; i < MESSAGES_PER_TURN && listener->bytes_this_turn < BYTES_PER_TURN; i++) {
+        if (!frames_receive(listener->socket, true, take_parcel, listener)) {
+            listener->drained = true;
+            return;
+        }
+    }
+}
+
+bool listener_has_more(struct listener *listener)
+{
+    return !listener->drained && zsock_events(listener->router) & ZMQ_POLLIN;
+}
+
+/* libzmq deletes whatever is at an ipc path, be it another broker's socket or somebody's file. */
+static int check_ipc_path(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    if (!S_ISSOCK(status.st_mode))
+        return EEXIST;
+
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe < 0)
+        return errno;
+    bool abandoned =
+        connect(probe, (struct sockaddr *)&address, sizeof address) != 0 && errno == ECONNREFUSED;
+    close(probe);
+    return abandoned ? 0 : EADDRINUSE;
+}
+
+rn_status listener_bind(struct listener *listener, const char *endpoint, struct error *error)
+{
+    bool is_ipc = bytes_start_with(bytes_of(endpoint), "ipc://");
+    int failure = is_ipc ? check_ipc_path(endpoint + strlen("ipc://")) : 0;
+    zsock_set_ipv6(listener->router, strchr(endpoint, '[') != NULL);
+    if (!failure && zmq_bind(listener->socket, endpoint) != 0)
+        failure = errno;
+
+    if (failure == EADDRINUSE)
+        return FAIL(error, RN_FAILED,
+                    "cannot listen on %s: the address is already in use; stop what is using it, "
+                    "or set another with <broker listen=\"...\">",
+                    endpoint);
+    if (failure == ENODEV || failure == EADDRNOTAVAIL)
+        return FAIL(error, RN_FAILED, "cannot listen on %s: this machine has no such address",
+                    endpoint);
+    if (failure)
+        return FAIL(error, RN_FAILED, "cannot listen on %s: %s", endpoint, zmq_strerror(failure));
+    return RN_OK;
+}
+
+static void wake_only(uv_poll_t *poll, int status, int events)
+{
+    (void)poll, (void)status, (void)events;
+}
+
+static bool open_sockets(struct listener *listener)
+{
+    listener->router = zsock_new(ZMQ_ROUTER);
+    listener->monitor = zsock_new(ZMQ_PAIR);
+    if (!listener->router || !listener->monitor)
+        return false;
+    listener->socket = zsock_resolve(listener->router);
+    zsock_set_router_mandatory(listener->router, 1); /* Or it would drop silently. */
+    zsock_set_sndhwm(listener->router, UNREAD_MESSAGES_MAX);
+    zsock_set_maxmsgsize(listener->router, FRAME_MAX_SIZE);
+    zsock_set_backlog(listener->router, SOMAXCONN);
+    zsock_set_linger(listener->router, 1000);
+    zsock_set_rcvhwm(listener->monitor, 0); /* A full monitor would block libzmq's own thread. */
+    return zmq_socket_monitor(listener->socket, MONITOR_ENDPOINT, ZMQ_EVENT_DISCONNECTED) == 0 &&
+           zsock_connect(listener->monitor, MONITOR_ENDPOINT) == 0 &&
+           zmq_bind(listener->socket, INSIDE_ENDPOINT) == 0;
+}
+
+rn_status listener_new(struct broker *broker, uv_loop_t *loop, struct listener **listener,
+                       struct error *error)
+{
+    struct listener *made = *listener = memory_zeroed(sizeof *made);
+    made->broker = broker;
+    if (!open_sockets(made)) {
+        error_set(error, "cannot open a socket: %s", zmq_strerror(errno));
+        listener_destroy(listener);
+        return RN_FAILED;
+    }
+    uv_timer_init(loop, &made->probe_timer);
+    uv_poll_init(loop, &made->router_poll, zsock_fd(made->router));
+    uv_poll_init(loop, &made->monitor_poll, zsock_fd(made->monitor));
+    made->probe_timer.data = made->monitor_poll.data = made;
+    uv_poll_start(&made->router_poll, UV_READABLE, wake_only);
+    uv_poll_start(&made->monitor_poll, UV_READABLE, read_monitor);
+    read_monitor(&made->monitor_poll, 0, 0); /* Arms the edge-triggered descriptor. */
+    return RN_OK;
+}
+
+void listener_destroy(struct listener **listener)
+{
+    struct listener *destroyed = *listener;
+    if (!destroyed)
+        return;
+    if (destroyed->socket)
+        zmq_socket_monitor(destroyed->socket, NULL, 0);
+    zsock_destroy(&destroyed->monitor);
+    zsock_destroy(&destroyed->router);
+    map_release(&destroyed->by_route);
+    map_release(&destroyed->by_descriptor);
+    free(destroyed);
+    *listener = NULL;
+}

@@ -1,0 +1,26 @@
+/* Runnel's own protocol, served on one ZeroMQ ROUTER socket. For the routing thread only. */
+#pragma once
+
+#include "connectors/session.h"
+
+#include <uv.h>
+
+/* Where the node's own slets connect. */
+#define INSIDE_ENDPOINT "inproc://broker"
+
+struct listener;
+
+/* It wakes `loop` when there is work for listener_receive(). */
+rn_status listener_new(struct broker *broker, uv_loop_t *loop, struct listener **listener,
+                       struct error *error);
+
+/* After the loop's handles are closed, and the broker's sessions ended. */
+void listener_destroy(struct listener **listener);
+
+rn_status listener_bind(struct listener *listener, const char *endpoint, struct error *error);
+
+/* Passes a bounded number of messages to the broker. */
+void listener_receive(struct listener *listener);
+
+/* Ask before the loop waits: the socket does not signal what arrived while it was in use. */
+bool listener_has_more(struct listener *listener);

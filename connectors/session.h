@@ -1,0 +1,31 @@
+/* A session: all that a connector sees of the broker, which implements these functions.
+ *
+ * A connector turns its own protocol into the messages of connectors/wire/message.h and back, so
+ * every way in shares one set of rules for access, order, credit and limits. All of this happens on
+ * the routing thread. */
+#pragma once
+
+#include "connectors/wire/message.h"
+
+struct broker;
+struct session;
+
+/* The connector's end, embedded in whatever it keeps for a connection. */
+struct peer {
+    /* Must not block or call back. False means that the peer is gone, and ends the session. */
+    bool (*send)(struct peer *peer, const struct message *message);
+
+    /* Called exactly once, however the session ends. Neither side touches the other afterwards. */
+    void (*closed)(struct peer *peer);
+
+    bool inside_node; /* One of this node's own slets, rather than somebody from outside. */
+};
+
+/* Answers a HELLO. If it is refused, the peer gets a BYE and `closed`, and the result is NULL. */
+struct session *session_open(struct broker *broker, struct peer *peer, const struct message *hello);
+
+/* The session may end during this. */
+void session_receive(struct session *session, const struct message *message);
+
+/* With a `reason`, the peer first gets a BYE that gives it. */
+void session_end(struct session *session, rn_status status, const char *reason);
