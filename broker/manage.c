@@ -1,5 +1,6 @@
 #include "broker/manage.h"
 
+#include "broker/backlog.h"
 #include "broker/report.h"
 #include "broker/session.h"
 
@@ -13,6 +14,7 @@ static const struct command {
     rn_status (*run)(struct broker *broker, struct bytes options, json_t **answer,
                      struct error *error);
 } commands[] = {
+    {"backlog", ACTION_INSPECT, report_backlog},
     {"status", ACTION_INSPECT, report_status},
     {"topics", ACTION_INSPECT, report_topics},
 };

@@ -58,7 +58,7 @@ static bool is_drained(struct meshes *meshes)
     meshes->caught_up = true;
     for (struct runner *at = meshes->runners; at < meshes->runners + meshes->count; at++) {
         if (at->plan->kind->catch_up && !at->ended) {
-            at->plan->kind->catch_up(&at->slet);
+            meshes->caught_up &= at->plan->kind->catch_up(&at->slet);
             scheduler_wake(at);
         }
     }

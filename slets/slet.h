@@ -34,7 +34,7 @@ struct slet_kind {
     struct descriptor descriptor;
     size_t state_size;
 
-    /* Before anything flows; the one call that may wait. close() follows even if it fails. */
+    /* Before anything flows; it may wait. close() follows even if it fails. */
     rn_status (*open)(struct slet *slet, struct error *error);
     void (*close)(struct slet *slet);
 
@@ -45,9 +45,9 @@ struct slet_kind {
      * slet that it feeds is backlogged. */
     enum progress (*work)(struct slet *slet);
 
-    /* Marks a source that never ends, and that other slets can feed by way of the broker. Makes
-     * sure that, if anything is waiting for it, its next turn finds some. */
-    void (*catch_up)(struct slet *slet);
+    /* Marks a source that never ends, and that other slets can feed by way of the broker. True once
+     * its next turn is sure to find whatever has been published for it. It may wait briefly. */
+    bool (*catch_up)(struct slet *slet);
 };
 
 /* Ends with NULL. */

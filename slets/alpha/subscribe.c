@@ -137,14 +137,18 @@ static enum progress work(struct slet *slet)
     return SLET_ENDED;
 }
 
-/* The broker's answer comes behind whatever it already had for us. */
-static void catch_up(struct slet *slet)
+/* The broker's answer comes behind all that it has already sent us. */
+static bool catch_up(struct slet *slet)
 {
     struct state *state = slet->state;
     struct buffer answer = {0};
-    if (client_manage(state->client, "status", NULL, &answer) != RN_OK)
+    if (client_manage(state->client, "backlog", NULL, &answer) != RN_OK)
         slet_fail(slet, "cannot tell whether events are waiting: %s", rn_error(state->client));
+    const struct json_node *waiting =
+        follow_path(&state->index, json_scan(&state->index, buffer_bytes(&answer)), "waiting");
+    bool caught_up = !waiting || bytes_are(json_text(&state->index, waiting), "0");
     buffer_release(&answer);
+    return caught_up;
 }
 
 static void close_source(struct slet *slet)

@@ -1,22 +1,18 @@
 /* Meshes that need no broker, run in this process. */
-#include "base/clock.h"
 #include "broker/config.h"
 #include "slets/meshes.h"
 #include "tests/support/dice.h"
+#include "tests/support/process.h"
 #include "tests/support/scratch.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define READ "<alpha kind='file' path='in.jsonl' out='c0'/>"
-
-#define AWAIT(condition)                                                                           \
-    for (int64_t deadline = clock_steady() + 30 * SECOND; !(condition);                            \
-         clock_sleep_until(clock_steady() + MILLISECOND))                                          \
-    cr_assert(clock_steady() < deadline, #condition)
 
 static struct {
     struct config *config;
@@ -88,14 +84,6 @@ static json_int_t count_of(size_t slet, const char *name)
 static const char *written(const char *name)
 {
     return scratch_read(scratch_path(name));
-}
-
-static size_t lines_in(const char *text)
-{
-    size_t count = 0;
-    for (; *text; text++)
-        count += *text == '\n';
-    return count;
 }
 
 static const char *write_numbers(int count)
@@ -186,7 +174,7 @@ Test(meshes, bad_items_are_counted_and_logged_sparingly_while_the_rest_go_on)
     cr_assert_str_eq(written("out"), "{\"r\":\"a\"}\n{\"r\":\"b\"}\n");
     cr_assert(strstr(written("log"), "in.jsonl:4: cannot make the topic"), "%s", written("log"));
     cr_assert(strstr(written("log"), "in all, 503 rejected"));
-    cr_assert_lt(lines_in(written("log")), 50);
+    cr_assert_lt(count_lines(written("log")), 50);
 }
 
 Test(meshes, a_missing_input_fails_the_start_and_leaves_no_output)
@@ -308,9 +296,9 @@ Test(meshes, system_reads_again_and_again_unless_the_run_is_once)
                                 "test='memory_total > 0 AND load >= 0' in='a' out='b'/>"
                                 "<omega kind='file' path='out' in='b'/>";
     run_cleanly(parts);
-    cr_assert_eq(lines_in(written("out")), 1);
+    cr_assert_eq(count_lines(written("out")), 1);
     begin(parts, false);
     AWAIT(count_of(2, "out") >= 3);
     cr_assert(meshes_stop(running.meshes).drained);
-    cr_assert_eq(lines_in(written("out")), 1 + (size_t)count_of(0, "out"));
+    cr_assert_eq(count_lines(written("out")), 1 + (size_t)count_of(0, "out"));
 }
