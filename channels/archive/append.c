@@ -9,6 +9,7 @@ enum {
     BLOCKS_PER_QUOTA = 8, /* Retention takes whole blocks, so they are kept small beside it. */
     BLOCKS_PER_KEEP = 16,
     EXPIRIES_PER_SEAL = 256,
+    PLAIN_BLOCKS = 7, /* After one that did not shrink. */
 };
 
 struct append {
@@ -79,8 +80,17 @@ static void add_block(struct draft *draft, struct batch_writer *writer)
 {
     if (!writer->count)
         return;
-    struct bytes events = pack(&draft->archive->codec, writer, true, &draft->block);
-    stream_add_block(&draft->archive->store, draft->stream, &draft->block, events);
+    struct stream *stream = draft->stream;
+    struct piece *block = &draft->block;
+    struct bytes events = pack(&draft->archive->codec, writer, !stream->plain_blocks, block);
+    stream_add_block(&draft->archive->store, stream, block, events);
+
+    /* Trying to compress images or ciphertext would take a third of the time, for nothing. */
+    if (stream->plain_blocks)
+        stream->plain_blocks--;
+    else if (block->size >= BATCH_FULL_SIZE / 2 &&
+             block->data.size > block->size - block->size / 16)
+        stream->plain_blocks = PLAIN_BLOCKS;
 }
 
 /* Encodes the events anew, since each row of the tail states everything afresh. A damaged row is

@@ -43,6 +43,7 @@ static void bind_rules(struct archive *archive)
 /* The tail alone tells what was appended since the last block was sealed. */
 static void load_tail(struct archive *archive)
 {
+    store_check_tail(&archive->store);
     struct buffer plain = {0};
     store_each (row, &archive->store, "SELECT " PIECE " FROM tail ORDER BY last_seq", NULL) {
         struct piece piece;
@@ -70,6 +71,11 @@ void writer_begin(struct archive *archive)
     bind_rules(archive);
     horizon_load(&archive->horizon, &archive->store);
     load_tail(archive);
+
+    /* The same, unless the archive's row is damaged. */
+    uint64_t stored_seq = streams_totals(&archive->streams).last_seq;
+    if (stored_seq > archive->last_seq)
+        archive->last_seq = stored_seq;
 }
 
 rn_status writer_commit(struct archive *archive, struct error *error)

@@ -16,14 +16,19 @@ uint64_t checksum_of(struct bytes bytes, uint64_t seed)
     return XXH3_64bits_withSeed(bytes.data ? bytes.data : "", bytes.size, seed);
 }
 
+uint64_t checksum_of_numbers(uint64_t *numbers, size_t count, uint64_t seed)
+{
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = htole64(numbers[i]);
+    return checksum_of((struct bytes){(const char *)numbers, count * sizeof *numbers}, seed);
+}
+
 uint64_t piece_checksum(const struct piece *piece)
 {
     uint64_t head[] = {piece->last_seq,  piece->stream, piece->after_seq,
                        piece->first_seq, piece->events, (uint64_t)piece->recorded,
                        piece->size};
-    for (size_t i = 0; i < COUNT_OF(head); i++)
-        head[i] = htole64(head[i]);
-    return checksum_of(MAP_KEY(head), checksum_of(piece->data, 0));
+    return checksum_of_numbers(head, COUNT_OF(head), checksum_of(piece->data, 0));
 }
 
 bool piece_read(sqlite3_stmt *row, struct piece *piece)

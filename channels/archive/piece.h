@@ -39,6 +39,9 @@ bool pieces_cover_the_same(const struct piece *a, const struct piece *b);
 
 uint64_t checksum_of(struct bytes bytes, uint64_t seed);
 
+/* Overwrites the numbers. */
+uint64_t checksum_of_numbers(uint64_t *numbers, size_t count, uint64_t seed);
+
 /* Turns events into a piece's data, and back. A zeroed codec is ready. */
 struct codec {
     struct ZSTD_CCtx_s *compressor;

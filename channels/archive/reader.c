@@ -121,6 +121,22 @@ static void skip_damage(struct page *page, struct lane *lane, uint64_t last_seq,
     lane->next = last_seq + 1;
 }
 
+static uint64_t last_stored_seq(struct store *store)
+{
+    uint64_t in_tail = store_number(store, "SELECT max(last_seq) FROM tail", NULL);
+    uint64_t sealed = store_number(store, "SELECT max(sealed_seq) FROM streams", NULL);
+    return in_tail > sealed ? in_tail : sealed;
+}
+
+/* The caller knows that `to_seq` was stored, so a file that ends before it has lost rows. */
+static void end_lane(struct page *page, struct lane *lane)
+{
+    uint64_t stored = last_stored_seq(page->store), to_seq = page->query->to_seq;
+    if (store_forgive_damage(page->store) || stored < to_seq)
+        skip_damage(page, lane, to_seq, to_seq - lesser(stored, to_seq - 1));
+    lane->next = LANE_ENDED;
+}
+
 /* Takes the next piece straight from a table: the tail, or the blocks where a summary is lost. The
  * stream is known to have an event at `known_seq`, unless that is 0. */
 static void step_unindexed(struct page *page, struct lane *lane, const char *sql,
@@ -135,7 +151,7 @@ static void step_unindexed(struct page *page, struct lane *lane, const char *sql
         if (known_seq || skipped || row)
             skip_damage(page, lane, known_seq ? known_seq : page->query->to_seq, UINT64_MAX);
         else
-            lane->next = LANE_ENDED;
+            end_lane(page, lane);
     } else if (!is_sound) {
         skip_damage(page, lane, piece.last_seq, UINT64_MAX);
     } else if (piece.after_seq >= lane->next) {
@@ -316,9 +332,7 @@ rn_status archive_read(struct archive_reader *reader, struct archive_query *quer
 rn_status archive_reader_last_seq(struct archive_reader *reader, uint64_t *seq, struct error *error)
 {
     store_begin_reading(&reader->store);
-    *seq = store_number(
-        &reader->store,
-        "SELECT max(last_seq, ifnull((SELECT max(last_seq) FROM tail), 0)) FROM archive", NULL);
+    *seq = last_stored_seq(&reader->store);
     return store_end(&reader->store, error);
 }
 

@@ -19,7 +19,8 @@ static const char schema[] =
     "CREATE TABLE archive (id BLOB, last_seq INTEGER);"
     "CREATE TABLE streams (id INTEGER PRIMARY KEY, pattern TEXT, first_seq INTEGER,"
     " sealed_seq INTEGER, events INTEGER, bytes INTEGER, expired_seq INTEGER,"
-    " expired_events INTEGER, expired_mark INTEGER, expired_times BLOB, expired_keys BLOB);"
+    " expired_events INTEGER, expired_mark INTEGER, expired_times BLOB, expired_keys BLOB,"
+    " checksum INTEGER);"
     "CREATE TABLE tail (last_seq INTEGER PRIMARY KEY, " PIECE_COLUMNS ");"
     "CREATE TABLE blocks (last_seq INTEGER PRIMARY KEY, " PIECE_COLUMNS ");"
     "CREATE TABLE summaries (level INTEGER, last_seq INTEGER, " PIECE_COLUMNS ","
@@ -148,6 +149,13 @@ struct bytes column_bytes(sqlite3_stmt *row, int column)
 {
     const char *data = sqlite3_column_blob(row, column);
     return (struct bytes){data, data ? (size_t)sqlite3_column_bytes(row, column) : 0};
+}
+
+void store_check_tail(struct store *store)
+{
+    store_each (row, store, "PRAGMA integrity_check(tail)", NULL)
+        if (!bytes_are(column_bytes(row, 0), "ok"))
+            store_fail(store, SQLITE_CORRUPT);
 }
 
 static bool is_damaged_at(struct store *store, const char *sql, uint64_t key, uint64_t filter)

@@ -83,6 +83,10 @@ void store_fail(struct store *store, int code);
 /* If the failure is a damaged page, forgets it and says so. Reading can then go on elsewhere. */
 bool store_forgive_damage(struct store *store);
 
+/* Fails the store if the tail's pages are malformed. No later row vouches for its last rows, so
+ * they could otherwise vanish unnoticed, and their seqs be given out again. */
+void store_check_tail(struct store *store);
+
 /* Like store_first(), for SQL that gives the first row whose key is at least ?1, with `filter` as
  * ?2. Searches on beyond damaged pages, and sets `*skipped` if it met any. */
 sqlite3_stmt *store_seek(struct store *store, const char *sql, uint64_t key, uint64_t filter,

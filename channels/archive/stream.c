@@ -12,8 +12,28 @@ struct stream *streams_add(struct streams *streams, uint64_t id, struct bytes pa
     return stream;
 }
 
+static uint64_t stream_checksum(const struct stream *stream)
+{
+    const struct expiry *expired = &stream->expired;
+    uint64_t numbers[] = {stream->id,    stream->first_seq, stream->sealed_seq, stream->events,
+                          stream->bytes, expired->seq,      expired->events,    expired->mark};
+    uint64_t checksum = checksum_of(bytes_of(stream->pattern), 0);
+    checksum = checksum_of(buffer_bytes(&expired->summary.times), checksum);
+    checksum = checksum_of(buffer_bytes(&expired->summary.keys), checksum);
+    return checksum_of_numbers(numbers, COUNT_OF(numbers), checksum);
+}
+
+static void drop_last(struct streams *streams)
+{
+    struct stream *stream = &streams->all[--streams->count];
+    free(stream->pattern);
+    encoded_summary_release(&stream->expired.summary);
+    batch_writer_release(&stream->fresh);
+}
+
 void streams_load(struct store *store, struct streams *streams)
 {
+    bool is_damaged = false;
     store_each (row, store, "SELECT * FROM streams ORDER BY id", NULL) {
         struct stream *stream = streams_add(streams, column_number(row, 0), column_bytes(row, 1));
         stream->first_seq = column_number(row, 2);
@@ -25,29 +45,33 @@ void streams_load(struct store *store, struct streams *streams)
         stream->expired.mark = column_number(row, 8);
         buffer_append(&stream->expired.summary.times, column_bytes(row, 9));
         buffer_append(&stream->expired.summary.keys, column_bytes(row, 10));
+        if (column_number(row, 11) != stream_checksum(stream)) {
+            drop_last(streams);
+            is_damaged = true;
+        }
     }
+    if (is_damaged)
+        store_fail(store, SQLITE_CORRUPT);
 }
 
 void stream_save(struct store *store, struct stream *stream)
 {
     const struct expiry *expired = &stream->expired;
-    store_run(store, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    store_run(store, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
               WITH(SQL_NUMBER(stream->id), SQL_TEXT(bytes_of(stream->pattern)),
                    SQL_NUMBER(stream->first_seq), SQL_NUMBER(stream->sealed_seq),
                    SQL_NUMBER(stream->events), SQL_NUMBER(stream->bytes), SQL_NUMBER(expired->seq),
                    SQL_NUMBER(expired->events), SQL_NUMBER(expired->mark),
                    SQL_BLOB(buffer_bytes(&expired->summary.times)),
-                   SQL_BLOB(buffer_bytes(&expired->summary.keys))));
+                   SQL_BLOB(buffer_bytes(&expired->summary.keys)),
+                   SQL_NUMBER(stream_checksum(stream))));
     stream->is_changed = false;
 }
 
 void streams_release(struct streams *streams)
 {
-    for (size_t i = 0; i < streams->count; i++) {
-        free(streams->all[i].pattern);
-        encoded_summary_release(&streams->all[i].expired.summary);
-        batch_writer_release(&streams->all[i].fresh);
-    }
+    while (streams->count)
+        drop_last(streams);
     free(streams->all);
     *streams = (struct streams){0};
 }

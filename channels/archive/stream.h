@@ -32,6 +32,7 @@ struct stream {
         uint64_t first_seq, last_seq, events, size;
         int64_t oldest; /* When its first row was recorded. */
     } tail;
+    unsigned plain_blocks;     /* How many more to store without trying to compress them. */
     struct batch_writer fresh; /* Events of this transaction that are in no row yet. */
 };
 
@@ -40,6 +41,7 @@ struct streams {
     size_t count;
 };
 
+/* A damaged one is left out, and fails the store. */
 void streams_load(struct store *store, struct streams *streams);
 void streams_release(struct streams *streams);
 struct stream *streams_find(const struct streams *streams, uint64_t id);

@@ -119,4 +119,9 @@ void survey_blocks(struct survey *survey, const struct survey_visitor *visitor)
 void survey_tail(struct survey *survey, const struct survey_visitor *visitor)
 {
     walk(survey, SEEK_PIECE("tail"), "tail", visitor);
+    store_check_tail(&survey->store);
+    if (store_forgive_damage(&survey->store)) {
+        survey_problem(survey, "the tail is malformed, and its last events may be missing");
+        visitor->unreadable(visitor->context, 0, 0);
+    }
 }

@@ -5,6 +5,7 @@
 #include "tests/support/scratch.h"
 
 #include <criterion/criterion.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -133,6 +134,36 @@ Test(archive, readings_that_trickle_in_take_under_half_their_size)
     maintain_fully(archive, 0);
     archive_close(&archive);
     cr_assert_lt(folder_size("data"), raw / 2, "%lu of %lu", folder_size("data"), raw);
+}
+
+static void *replay_again_and_again(void *last_seq)
+{
+    for (uint64_t seq; (seq = atomic_load((_Atomic uint64_t *)last_seq));) {
+        uint64_t first_seq = seq > 3000 ? seq - 2999 : 1;
+        struct replayed replayed = replay_numbered("data", query_of("#", first_seq, seq));
+        if (replayed.gaps || replayed.events != seq - first_seq + 1)
+            return last_seq;
+    }
+    return NULL;
+}
+
+Test(archive, a_reader_at_the_tail_misses_nothing_while_the_tail_is_sealed)
+{
+    static const struct record_rule rules[] = {{"a", 0, 0}, {"b", 0, 0}};
+    struct archive *archive = open_archive("data", rules, 2);
+    append_numbered(archive, "a", 1, 0);
+    _Atomic uint64_t last_seq = 1;
+    pthread_t reader;
+    cr_assert_eq(pthread_create(&reader, NULL, replay_again_and_again, (void *)&last_seq), 0);
+    for (int i = 0; i < 1000; i++) {
+        append_numbered(archive, i % 3 ? "a" : "b", 30, 0);
+        last_seq = archive_last_seq(archive);
+    }
+    last_seq = 0;
+    void *has_missed;
+    pthread_join(reader, &has_missed);
+    cr_assert_null(has_missed);
+    archive_close(&archive);
 }
 
 /* Retention */

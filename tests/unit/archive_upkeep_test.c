@@ -1,6 +1,6 @@
 /* Damage, and verify, repair, backup and info. */
 #include "base/clock.h"
-#include "channels/archive/store.h"
+#include "channels/archive/disk.h"
 #include "tests/support/archives.h"
 #include "tests/support/fake_disk.h"
 #include "tests/support/scratch.h"
@@ -23,6 +23,7 @@ static const struct archive_observer nobody = {0};
 enum {
     BLOCK = 400, /* Events. */
     IN_TAIL = 150,
+    ROUNDS = 25,
 };
 
 /* Returns the number of events. */
@@ -144,6 +145,59 @@ Test(archive_upkeep, whichever_page_is_wiped_no_loss_is_silent_and_no_seq_is_reu
         append_numbered(archive, "a", 1, 0);
         archive_close(&archive);
     }
+}
+
+/* Near the start of a page, where SQLite keeps its structure, or the end, where the rows begin. */
+Test(archive_upkeep, a_flipped_bit_never_alters_an_event_or_loses_one_silently)
+{
+    uint64_t total = make("whole", 5), pages = (uint64_t)archive_sql("whole", "PRAGMA page_count");
+    uint64_t streams =
+        (uint64_t)archive_sql("whole", "SELECT pageno FROM dbstat WHERE name = 'streams'");
+    struct bytes whole = {scratch_read(file_of("whole")), pages * STORE_PAGE_SIZE};
+    struct dice dice = {1};
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t page = 2 + dice_below(&dice, pages - 1), within = dice_below(&dice, 40);
+        if (page == streams)
+            continue;
+        size_t offset = dice_one_in(&dice, 2) ? (page - 1) * STORE_PAGE_SIZE + within
+                                              : page * STORE_PAGE_SIZE - 1 - within;
+        char flipped = (char)(whole.data[offset] ^ 1 << dice_below(&dice, 8));
+        const char *name = scratch_printf("byte-%zu-%d", offset, round);
+        mkdir(scratch_path(name), 0700);
+        scratch_write_bytes(scratch_printf("%s/archive.sqlite", name), whole);
+        overwrite(name, (off_t)offset, (struct bytes){&flipped, 1});
+        expect_all_accounted_for(name, total, 0);
+        repair(name);
+        expect_all_accounted_for(name, total, 0);
+        database_delete(file_of(name));
+        unlink(scratch_printf("%s/damaged-1.sqlite", scratch_path(name)));
+    }
+}
+
+Test(archive_upkeep, last_rows_that_vanish_from_the_tail_are_noticed)
+{
+    uint64_t total = make("data", 1);
+    int64_t page =
+        archive_sql("data", "SELECT pageno FROM dbstat WHERE name = 'tail' ORDER BY path");
+    overwrite("data", (page - 1) * STORE_PAGE_SIZE + 4, bytes_of("\1")); /* Its count of rows. */
+    expect_all_accounted_for("data", total, BLOCK);
+
+    struct archive *archive;
+    struct error error;
+    cr_assert_eq(archive_open(scratch_path("data"), &everything, 1, &archive, &error), RN_FAILED);
+    repair("data");
+    archive = open_archive("data", &everything, 1);
+    cr_assert_geq(archive_last_seq(archive), total);
+    archive_close(&archive);
+}
+
+Test(archive_upkeep, a_damaged_list_of_streams_is_refused_until_repaired)
+{
+    uint64_t total = make("data", 2);
+    archive_sql("data", "UPDATE streams SET expired_seq = 400");
+    expect_problems("data");
+    repair("data");
+    cr_assert_eq(replay_numbered("data", query_of("a", 0, total)).events, total);
 }
 
 Test(archive_upkeep, a_file_cut_short_is_repaired)
