@@ -20,8 +20,8 @@ struct archive;
 /* Makes the folder and the file if need be. The rules must outlive the archive. Fails if another
  * process has the folder, or if the file is of a newer version. */
 rn_status archive_open(const char *folder, const struct record_rule *rules, size_t rule_count,
-                       struct archive **archive, struct error *error);
-void archive_close(struct archive **archive);
+                       struct archive **opened, struct error *error);
+void archive_close(struct archive **closed);
 
 /* ORIGIN_SIZE random bytes, fixed when the file was made. A seq means nothing without them. */
 const char *archive_id(const struct archive *archive);
@@ -90,7 +90,7 @@ struct archive_reader;
 
 rn_status archive_reader_open(const char *folder, struct archive_reader **reader,
                               struct error *error);
-void archive_reader_close(struct archive_reader **reader);
+void archive_reader_close(struct archive_reader **closed);
 
 /* A `from_seq` of 0 means the oldest kept: what expired before the first page is then no gap. */
 struct archive_query {

@@ -4,7 +4,7 @@
 #include "channels/archive/archive.h"
 
 /* For a file of any name. */
-rn_status archive_reader_open_file(const char *path, struct archive_reader **reader,
+rn_status archive_reader_open_file(const char *path, struct archive_reader **opened,
                                    struct error *error);
 
 /* The seq of the last event stored by now. */

@@ -304,11 +304,12 @@ rn_status store_open_folder(struct store *store, const char *folder, struct erro
 void store_read_identity(struct store *store, char id[ORIGIN_SIZE], uint64_t *last_seq)
 {
     sqlite3_stmt *row = store_first(store, "SELECT id, last_seq FROM archive", NULL);
-    if (!row || column_bytes(row, 0).size != ORIGIN_SIZE) {
+    struct bytes stored = row ? column_bytes(row, 0) : (struct bytes){0};
+    if (stored.size != ORIGIN_SIZE) {
         store_fail(store, SQLITE_CORRUPT);
         return;
     }
-    memcpy(id, column_bytes(row, 0).data, ORIGIN_SIZE);
+    memcpy(id, stored.data, ORIGIN_SIZE);
     *last_seq = column_number(row, 1);
 }
 

@@ -13,7 +13,7 @@ enum {
     SEED_TOPIC = 0,
     SEED_ORIGIN = 255,
 
-    RECENT_KEYS = 512,
+    RECENT_KEYS = 2048,
 };
 
 static const struct {

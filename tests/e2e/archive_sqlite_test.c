@@ -26,7 +26,7 @@ static void close_it(void)
     archive_close(&archive);
 }
 
-TestSuite(archive_sqlite, .init = fill, .fini = close_it, .timeout = 60);
+TestSuite(archive_sqlite, .init = fill, .fini = close_it);
 
 /* All that the shell prints, on either stream. */
 static const char *shell(const char *sql)

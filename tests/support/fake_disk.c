@@ -70,12 +70,12 @@ static void apply(struct buffer *image, struct bytes changes, struct dice *dice)
         if (dice && bytes.size > SECTOR_SIZE && dice_one_in(dice, 8))
             bytes.size = SECTOR_SIZE - offset % SECTOR_SIZE;
         size_t end = offset + bytes.size;
-        if (end > image->size)
-            memset(buffer_reserve(image, end - image->size), 0, end - image->size);
-        if (end > image->size || !bytes.size)
+        size_t more = end > image->size ? end - image->size : 0;
+        memset(buffer_reserve(image, more), 0, more);
+        if (more || !bytes.size)
             image->size = end;
         if (bytes.size)
-            memcpy(image->data + offset, bytes.data, bytes.size);
+            memcpy(buffer_reserve(image, 0) - image->size + offset, bytes.data, bytes.size);
     }
 }
 

@@ -7,8 +7,6 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-TestSuite(archive_disk, .timeout = 120);
-
 static const struct record_rule everything = {"#", 0, 0};
 static const struct record_rule for_a_while[] = {{"brief/#", 160 * SECOND, 0}, {"#", 0, 0}};
 

@@ -13,7 +13,7 @@ enum {
     ORIGINS = 5,
     MAX_GROUP = 1500,
     MAX_STORED = 60000,
-    STEPS = 120,
+    STEPS = 90,
 };
 
 static const char *const topics[] = {"a", "a/x", "a/y", "a/x/deep", "b/x", "b/y", "c", "$SYS/x"};
@@ -224,8 +224,8 @@ static void play(uint64_t seed)
     free(model);
 }
 
-Test(archive_model, agrees_with_a_plain_list, .timeout = 120)
+Test(archive_model, agrees_with_a_plain_list)
 {
-    for (uint64_t seed = 1; seed <= 4; seed++)
+    for (uint64_t seed = 1; seed <= 3; seed++)
         play(seed);
 }

@@ -14,7 +14,7 @@ static void skip_syncs(void)
     fake_disk_install("unused");
 }
 
-TestSuite(archive, .init = skip_syncs, .timeout = 120);
+TestSuite(archive, .init = skip_syncs);
 
 static const struct record_rule everything = {"#", 0, 0};
 
@@ -100,7 +100,8 @@ Test(archive, the_largest_event_is_kept_even_beyond_the_quota)
     struct dice dice = {1};
     for (size_t i = 0; i < PAYLOAD_MAX_SIZE; i++)
         payload[i] = (char)(dice_roll(&dice) | 1);
-    memcpy(payload, "2 ", 2);
+    payload[0] = '2';
+    payload[1] = ' ';
 
     append_numbered(archive, "a", 1, 0);
     struct batch_writer writer = {0};

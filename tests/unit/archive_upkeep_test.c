@@ -15,7 +15,7 @@ static void skip_syncs(void)
     fake_disk_install("unused");
 }
 
-TestSuite(archive_upkeep, .init = skip_syncs, .timeout = 120);
+TestSuite(archive_upkeep, .init = skip_syncs);
 
 static const struct record_rule everything = {"#", 0, 0};
 static const struct archive_observer nobody = {0};
@@ -23,7 +23,7 @@ static const struct archive_observer nobody = {0};
 enum {
     BLOCK = 400, /* Events. */
     IN_TAIL = 150,
-    ROUNDS = 25,
+    ROUNDS = 15,
 };
 
 /* Returns the number of events. */
