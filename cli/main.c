@@ -16,6 +16,7 @@
     ROW(replay) \
     ROW(topics) \
     ROW(status) \
+    ROW(bench) \
     /* End of the table. */
 // clang-format on
 

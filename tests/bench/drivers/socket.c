@@ -51,7 +51,7 @@ static void write_output_and(struct socket_client *client, struct bytes more)
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
     size_t size = client->output.size + more.size;
     if (size && sendmsg(client->descriptor, &message, MSG_NOSIGNAL) != (ssize_t)size)
-        fail("the server stopped reading: %s", strerror(errno));
+        fail("the server closed the connection");
     client->output.size = 0;
 }
 

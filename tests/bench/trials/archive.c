@@ -118,8 +118,8 @@ static void fill(rn_client *client, const struct trial *trial)
 static double time_first_event(const struct entry *entry, rn_client *client, int64_t second)
 {
     char since[24], until[24];
-    snprintf(since, sizeof since, "%" PRId64, second);
-    snprintf(until, sizeof until, "%" PRId64, second + 60);
+    snprintf(since, sizeof since, "%" PRId64, second * SECOND);
+    snprintf(until, sizeof until, "%" PRId64, (second + 60) * SECOND);
     struct tally tally = {0};
     int64_t start = clock_steady();
     runnel_check(client,
