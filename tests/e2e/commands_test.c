@@ -4,6 +4,7 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -221,6 +222,18 @@ Test(commands, sub_ends_quietly_when_its_reader_leaves)
     struct outcome outcome = process_wait(&sub);
     cr_expect_eq(outcome.status, 0);
     cr_expect_str_eq(outcome.err, "subscribed\n");
+    node_stop(&node);
+}
+
+Test(commands, a_signal_ends_a_sub_whose_reader_is_stuck)
+{
+    struct node node = node_start("a", NULL, NULL);
+    int output = open_fifo("out", O_RDONLY | O_NONBLOCK), waiting = 0;
+    struct process sub = sub_into(&node, scratch_path("out"), "");
+    node_command(&node,
+                 ARGS("pub", "t", "--format=raw", "--file", numbered_lines("big", 2, 2 * MIB - 9)));
+    AWAIT(ioctl(output, FIONREAD, &waiting) == 0 && waiting > 0);
+    expect_outcome(process_stop(&sub, SIGTERM), 0, "", "bytes of output are lost");
     node_stop(&node);
 }
 

@@ -91,10 +91,17 @@ static bool copy_numeral(struct buffer *out, struct bytes text, char mark)
            (number.is_integer || ((has_fraction || has_exponent) && isfinite(number.real)));
 }
 
+/* Turns away words and dates at a glance; they are most of what is not a number. */
+static bool might_be_numeral(struct bytes text)
+{
+    return text.size && !isalpha((uint8_t)text.data[0]) &&
+           !isalpha((uint8_t)text.data[text.size - 1]) && !memchr(text.data, ':', text.size);
+}
+
 bool numeral_write(struct buffer *out, struct bytes text, char mark)
 {
     size_t size = out->size;
-    if (text.size && copy_numeral(out, text, mark))
+    if (might_be_numeral(text) && copy_numeral(out, text, mark))
         return true;
     out->size = size;
     return false;
@@ -102,6 +109,8 @@ bool numeral_write(struct buffer *out, struct bytes text, char mark)
 
 char numeral_mark(struct bytes text, struct buffer *scratch)
 {
+    if (!memchr(text.data, '.', text.size) && !memchr(text.data, ',', text.size))
+        return 0;
     scratch->size = 0;
     bool with_point = numeral_write(scratch, text, '.');
     if (with_point == numeral_write(scratch, text, ','))
