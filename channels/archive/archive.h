@@ -98,9 +98,11 @@ struct archive_query {
     uint64_t from_seq, to_seq; /* Both inclusive. archive_read() moves `from_seq` on. */
     int64_t since, until;      /* Event time: inclusive and exclusive. */
 
-    /* Zero at first. Keep it from page to page, or a gap may be reported again. */
+    /* Zero at first. Keep it from page to page, or a gap may be reported again. `to_seq` may be
+     * raised between pages. */
     struct {
         uint64_t expired, damaged_seq;
+        uint64_t cut_at; /* The `to_seq` that a gap reached beyond, or 0. */
     } reported;
 };
 

@@ -61,6 +61,15 @@ static bool may_overlap(const struct archive_query *query, struct bytes pattern)
     return !query->pattern.size || !pattern.size || patterns_overlap(query->pattern, pattern);
 }
 
+/* For no more than `most` events, from `first_seq` to `last_seq`. */
+static void report_gap(struct page *page, uint64_t first_seq, uint64_t last_seq, uint64_t most,
+                       const char *reason)
+{
+    if (last_seq > page->query->to_seq)
+        page->query->reported.cut_at = last_seq = page->query->to_seq;
+    page->visitor->gap(page->visitor->context, lesser(most, last_seq - first_seq + 1), reason);
+}
+
 /* Within a block */
 
 static void find_match(const struct archive_query *query, struct lane *lane)
@@ -114,9 +123,7 @@ static void skip_damage(struct page *page, struct lane *lane, uint64_t last_seq,
     if (page->store->failure)
         return;
     if (query->reported.damaged_seq != last_seq)
-        page->visitor->gap(page->visitor->context,
-                           lesser(most, lesser(last_seq, query->to_seq) - lane->next + 1),
-                           "damaged in the archive");
+        report_gap(page, lane->next, last_seq, most, "damaged in the archive");
     query->reported.damaged_seq = last_seq;
     lane->next = last_seq + 1;
 }
@@ -276,11 +283,9 @@ static void report_expired(struct page *page, const struct streams *streams)
         last_seq = expired->seq > last_seq ? expired->seq : last_seq;
         most += expired->events;
     }
-    if (most) {
-        most = lesser(most, total - query->reported.expired);
-        most = lesser(most, lesser(last_seq, query->to_seq) - query->from_seq + 1);
-        page->visitor->gap(page->visitor->context, most, "expired from the archive");
-    }
+    if (most)
+        report_gap(page, query->from_seq, last_seq, lesser(most, total - query->reported.expired),
+                   "expired from the archive");
     query->reported.expired = total;
 }
 
@@ -293,6 +298,10 @@ static void read_page(struct page *page, const struct streams *streams)
                                          (reader->unpacked_count + 1) * sizeof *reader->unpacked);
         reader->unpacked[reader->unpacked_count++] = (struct unpacked){0};
     }
+
+    /* A gap covered only what was asked for then. */
+    if (query->reported.cut_at && query->reported.cut_at < query->to_seq)
+        memset(&query->reported, 0, sizeof query->reported);
     report_expired(page, streams);
 
     struct lane *lanes = memory_resize(NULL, (streams->count + 1) * sizeof *lanes);
@@ -307,10 +316,6 @@ static void read_page(struct page *page, const struct streams *streams)
     }
     merge(page, lanes, count);
     free(lanes);
-
-    /* A gap covered only what was asked for, and the caller may now ask for more. */
-    if (query->from_seq > query->to_seq)
-        query->reported.expired = query->reported.damaged_seq = 0;
 }
 
 rn_status archive_read(struct archive_reader *reader, struct archive_query *query,

@@ -260,6 +260,27 @@ Test(archive, a_reader_that_retention_overtakes_is_told_how_far)
     archive_close(&archive);
 }
 
+Test(archive, a_query_that_is_extended_hears_of_the_rest_of_a_gap)
+{
+    static const struct record_rule rules[] = {{"brief", 10 * SECOND, 0}, {"#", 0, 0}};
+    struct archive *archive = open_archive("data", rules, 2);
+    append_numbered(archive, "kept", 5, 0);
+    append_numbered(archive, "brief", 100, 0);
+    maintain_fully(archive, 10 * SECOND);
+
+    uint64_t missed = 0;
+    struct archive_visitor visitor = {&missed, stop_at_once, add_up};
+    struct archive_query query = query_of("#", 1, 10);
+    struct archive_reader *reader;
+    struct error error;
+    cr_assert_eq(archive_reader_open(scratch_path("data"), &reader, &error), RN_OK);
+    for (; query.from_seq <= query.to_seq; query.to_seq = 105)
+        cr_assert_eq(archive_read(reader, &query, &visitor, &error), RN_OK);
+    cr_assert(missed >= 100 && missed <= 110, "%lu", missed);
+    archive_reader_close(&reader);
+    archive_close(&archive);
+}
+
 /* Retained values and cursors */
 
 static void list_retained(void *list, const struct event *event)
