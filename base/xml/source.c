@@ -112,8 +112,10 @@ static void copy(struct repair *repair, size_t size)
 /* How far it is to the end of the next `closer`, or else of the text. */
 static size_t size_through(const char *text, const char *closer)
 {
-    const char *found = strstr(text, closer);
-    return found ? (size_t)(found - text) + strlen(closer) : strlen(text);
+    size_t size = 0;
+    while (text[size] && !starts(text + size, closer))
+        size++;
+    return text[size] ? size + strlen(closer) : size;
 }
 
 static void drop_declaration(struct repair *repair)

@@ -5,10 +5,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <sys/stat.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-#define LONGEST_RETRY (32 * MILLISECOND)
+#define RETRY (2 * MILLISECOND)
+#define ONCE_WRITABLE (&(struct epoll_event){.events = EPOLLOUT | EPOLLONESHOT})
 
 enum {
     BACKLOG_SIZE = 128 * KIB
@@ -16,13 +17,22 @@ enum {
 
 rn_status lines_begin(struct slet *slet, int descriptor, const char *name, struct error *error)
 {
-    struct stat status;
     struct lines *lines = slet->state;
     *lines = (struct lines){.descriptor = descriptor, .name = name};
-    if (fstat(descriptor, &status) != 0)
-        return FAIL(error, RN_FAILED, "cannot write %s: %s", name, strerror(errno));
-    lines->can_stall = !S_ISREG(status.st_mode);
-    return RN_OK;
+
+    /* libuv would make the descriptor non-blocking, so it watches an epoll that watches this. */
+    int room = epoll_create1(EPOLL_CLOEXEC);
+    if (room >= 0 && epoll_ctl(room, EPOLL_CTL_ADD, descriptor, ONCE_WRITABLE) == 0) {
+        lines->can_stall = true;
+        lines->room = room;
+        return slet_watch(slet, room, error);
+    }
+    int failure = errno;
+    if (room >= 0)
+        close(room);
+    if (failure == EPERM)
+        return RN_OK; /* A file, which is always writable. */
+    return FAIL(error, RN_FAILED, "cannot write %s: %s", name, strerror(failure));
 }
 
 void lines_receive(struct slet *slet, size_t port, struct items *items)
@@ -85,16 +95,14 @@ static size_t forget(struct lines *lines, size_t size)
     return done;
 }
 
-static void wait_for_room(struct slet *slet, bool progressed)
+static void wait_for_room(struct slet *slet, bool has_turn)
 {
     struct lines *lines = slet->state;
-    lines->retry = progressed || !lines->retry ? MILLISECOND : 2 * lines->retry;
-    lines->retry = lines->retry < LONGEST_RETRY ? lines->retry : LONGEST_RETRY;
     slet_set_load(slet, lines->waiting.size < BACKLOG_SIZE ? LOAD_PENDING : LOAD_BACKLOGGED);
-    if (progressed)
-        slet_wake(slet);
+    if (has_turn && lines->can_stall)
+        epoll_ctl(lines->room, EPOLL_CTL_MOD, lines->descriptor, ONCE_WRITABLE);
     else
-        slet_wake_after(slet, lines->retry);
+        slet_wake_after(slet, RETRY);
 }
 
 enum progress lines_work(struct slet *slet)
@@ -102,6 +110,8 @@ enum progress lines_work(struct slet *slet)
     struct lines *lines = slet->state;
     const struct slet **holder = &slet->host->stdout_holder;
     bool has_turn = lines->descriptor != STDOUT_FILENO || !*holder || *holder == slet;
+    if (lines->can_stall)
+        epoll_wait(lines->room, &(struct epoll_event){0}, 1, 0); /* Takes the news of room. */
 
     int failure = 0;
     size_t written = has_turn ? write_some(lines, &failure) : 0;
@@ -116,7 +126,7 @@ enum progress lines_work(struct slet *slet)
                   lines->name, strerror(failure));
     }
     if (lines->waiting.size)
-        wait_for_room(slet, written > 0);
+        wait_for_room(slet, has_turn);
     else
         slet_set_load(slet, LOAD_NONE);
     return SLET_WAITING;
@@ -128,6 +138,8 @@ void lines_end(struct slet *slet)
     if (lines->waiting.size)
         slet_fail(slet, "lost %zu items: %s was not being read when the node stopped",
                   forget(lines, lines->waiting.size), lines->name);
+    if (lines->can_stall)
+        close(lines->room);
     buffer_release(&lines->waiting);
     buffer_release(&lines->ends);
 }

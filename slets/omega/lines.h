@@ -8,10 +8,10 @@ struct lines {
     int descriptor;
     const char *name;
     bool can_stall; /* A pipe, socket or terminal. */
+    int room;       /* For those: becomes readable when there is room to write. */
     bool torn;      /* What it holds ends halfway through a line that will not be finished. */
     struct buffer waiting;
     struct buffer ends; /* A size_t for each item that is waiting: where it ends. */
-    int64_t retry;
 };
 
 rn_status lines_begin(struct slet *slet, int descriptor, const char *name, struct error *error);

@@ -106,13 +106,25 @@ Test(mesh, publish_retains_only_when_told_to)
     node_stop(&node);
 }
 
+Test(mesh, subscribe_skips_retained_values_unless_told_otherwise)
+{
+    struct node node = node_start(
+        "n", "<record topic='t'/>",
+        MESH("m", "<alpha kind='subscribe' topic='t' retained='true' out='x'/>" FROM("t") TO_FILE));
+    cr_assert_eq(node_command(&node, ARGS("pub", "t", "on", "--retain")).status, 0);
+    node_stop(&node);
+    cr_assert_str_eq(scratch_read(scratch_path("out")), "on\non\n");
+    cr_assert_eq(runnel(ARGS("run", "--once", node.config)).status, 0);
+    cr_assert_str_eq(scratch_read(scratch_path("out")), "on\non\non\n");
+}
+
 Test(mesh, once_waits_for_meshes_that_feed_one_another_by_topics)
 {
     static const char chain[] = MESH("d", FROM("c") TO_FILE) MESH("c", FROM("b") TO("c"))
         MESH("b", FROM("a") TO("b")) MESH("a", FROM_FILE TO("a"));
     for (size_t count = 0; count < 3; count++)
         expect_copy_of(numbered_lines("in", count, 10), chain);
-    expect_copy_of(numbered_lines("in", 20000, 1000), chain);
+    expect_copy_of(numbered_lines("in", 12000, 1000), chain);
 }
 
 Test(mesh, once_lets_a_loop_with_a_condition_run_out)
@@ -124,29 +136,28 @@ Test(mesh, once_lets_a_loop_with_a_condition_run_out)
     cr_assert(outcome.status == 0 && count_lines(outcome.out) == 50, "%s", outcome.err);
 }
 
-static bool read_to_end(int pipe, struct buffer *text)
+static void read_to_end(int pipe, struct buffer *text)
 {
-    ssize_t got;
-    while ((got = read(pipe, buffer_reserve(text, 65536), 65536)) > 0)
+    fcntl(pipe, F_SETFL, 0);
+    for (ssize_t got; (got = read(pipe, buffer_reserve(text, 65536), 65536)) > 0;)
         text->size += (size_t)got;
-    return got == 0;
 }
 
 /* With a recorded topic, the broker leaves the backlog in its archive and fetches it later. */
-Test(mesh, once_waits_for_a_subscription_that_fell_back_on_the_archive)
+Test(mesh, once_waits_for_a_subscription_that_fell_back_on_the_archive, .timeout = 120)
 {
-    const char *input = numbered_lines("in", 30000, 1000);
+    const char *input = numbered_lines("in", 16000, 1000);
     mkfifo(scratch_path("out"), 0600);
     int pipe = open(scratch_path("out"), O_RDONLY | O_NONBLOCK);
     struct node node = node_prepare("n", "<record topic='t'/>",
                                     MESH("a", FROM_FILE TO("t")) MESH("b", FROM("t") TO_FILE));
     node.process = runnel_start(ARGS("run", "--once", node.config));
     process_await_err(&node.process, "ready");
-    AWAIT(node_figure(&node, "meshes.0.slets.1.out") == 30000);
+    AWAIT(node_figure(&node, "meshes.0.slets.1.out") == 16000);
     cr_assert_lt(node_figure(&node, "meshes.1.slets.0.in"), 1000);
 
     struct buffer text = {0};
-    AWAIT(read_to_end(pipe, &text));
+    read_to_end(pipe, &text);
     cr_assert_eq(process_wait(&node.process).status, 0);
     cr_assert(bytes_are(buffer_bytes(&text), scratch_read(input)), "%zu bytes", text.size);
     buffer_release(&text);

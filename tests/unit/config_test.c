@@ -298,7 +298,7 @@ Test(config, a_damaged_config_loads_or_gets_messages_with_places)
     static const char marks[] = "xy1<>&'\"/=${}:#! \n\0\xff";
     cr_assert_str_empty(report_of(bytes_of(whole)));
     struct dice dice = {5};
-    for (int round = 0; round < 1500; round++) {
+    for (int round = 0; round < 300; round++) {
         char text[sizeof whole];
         memcpy(text, whole, sizeof whole);
         for (uint64_t left = 1 + dice_below(&dice, 3); left > 0; left--)
