@@ -84,6 +84,12 @@ $(BUILD)/tests: $(call objects,$(TEST_SOURCES) $(filter-out cli/main.c,$(SOURCES
 	@echo "  LD  $@"
 	@$(LINK) $^ $(LDLIBS) -lcriterion -o $@
 
+$(BUILD)/sensor-shared: config/sensor.c $(BUILD)/librunnel.so
+	@$(LINK) -Iinclude $< -L$(BUILD) -lrunnel -Wl,-rpath,'$$ORIGIN' -o $@
+
+$(BUILD)/sensor-static: config/sensor.c $(BUILD)/librunnel.a
+	@$(LINK) -Iinclude $^ -lzmq -o $@
+
 test:
 	@.ci/packages $(TEST_PACKAGES)
 	@.ci/layers
@@ -96,7 +102,7 @@ test-plain:
 test-sanitized:
 	@$(MAKE) -j$(JOBS) run-tests BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
 
-run-tests: $(BUILD)/tests $(BUILD)/runnel $(BUILD)/runnel-sqlite.so
+run-tests: $(addprefix $(BUILD)/,tests runnel runnel-sqlite.so sensor-shared sensor-static)
 	@RUNNEL_BUILD=$(abspath $(BUILD)) .ci/criterion $(BUILD)/tests --jobs 4 \
 	    $(if $(ONLY),--filter '$(ONLY)')
 

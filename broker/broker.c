@@ -71,6 +71,8 @@ int64_t broker_turn(struct broker *broker)
     } while (broker->pressure_eased || sessions_can_reap(broker));
     recorder_run(broker);
     history_run(broker);
+    if (broker->draining)
+        sessions_ask_for_receipts(broker);
 
     bool ticking = broker->owed_acks.count || broker->paused.count || broker->full.count;
     return ticking && broker->next_tick < broker->next_sweep ? broker->next_tick
@@ -88,7 +90,8 @@ bool broker_is_drained(const struct broker *broker)
         if (queue_has_live_events(&subscription->queue))
             return false;
     }
-    return broker->paused.count == 0 && recorder_is_idle(&broker->recorder);
+    return broker->paused.count == 0 && recorder_is_idle(&broker->recorder) &&
+           sessions_have_everything(broker);
 }
 
 void broker_close(struct broker *broker)

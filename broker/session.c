@@ -121,9 +121,10 @@ static void take_ping(struct session *session, const struct message *ping)
                                             .count = (uint64_t)session->broker->now.wall});
 }
 
-static void ignore(struct session *session, const struct message *message)
+static void take_pong(struct session *session, const struct message *pong)
 {
-    (void)session, (void)message;
+    if (pong->id == session->outbound.asked_cost)
+        session->outbound.received_cost = pong->id;
 }
 
 typedef void message_handler(struct session *session, const struct message *message);
@@ -133,7 +134,7 @@ static const struct {
 } handlers[MESSAGE_TYPE_LIMIT] = {
     [MESSAGE_BYE] = {take_bye, take_bye},
     [MESSAGE_PING] = {take_ping, take_ping},
-    [MESSAGE_PONG] = {ignore, ignore},
+    [MESSAGE_PONG] = {take_pong, take_pong},
     [MESSAGE_PUBLISH] = {publishing_take, NULL},
     [MESSAGE_FLUSH] = {publishing_take_flush, NULL},
     [MESSAGE_SUBSCRIBE] = {subscribing_take_subscribe, link_take_subscribe},
@@ -169,6 +170,32 @@ void sessions_sweep(struct broker *broker)
         else if (session->link && session->seconds_silent > 1)
             session_send(session, &(struct message){.type = MESSAGE_PING});
     }
+}
+
+static bool has_everything(const struct outbound *outbound)
+{
+    return outbound->credited_cost == outbound->sent_cost ||
+           outbound->received_cost == outbound->sent_cost;
+}
+
+void sessions_ask_for_receipts(struct broker *broker)
+{
+    list_each (session, &broker->sessions, struct session, in_broker) {
+        struct outbound *outbound = &session->outbound;
+        if (has_everything(outbound) || outbound->asked_cost == outbound->sent_cost)
+            continue;
+        outbound->asked_cost = outbound->sent_cost;
+        session_send(session, &(struct message){.type = MESSAGE_PING, .id = outbound->asked_cost});
+    }
+}
+
+bool sessions_have_everything(const struct broker *broker)
+{
+    list_each (session, &broker->sessions, struct session, in_broker) {
+        if (!has_everything(&session->outbound))
+            return false;
+    }
+    return true;
 }
 
 /* A session waits for the recorder, so that what it sent takes effect before its leaving does. */

@@ -39,6 +39,7 @@ struct session {
         struct list members;
         struct list starved; /* Members that wait for credit. */
         uint64_t window, sent_cost, credited_cost;
+        uint64_t asked_cost, received_cost; /* See sessions_ask_for_receipts(). */
         int64_t progressed_at;
     } outbound;
 };
@@ -52,6 +53,11 @@ void session_send(struct session *session, const struct message *message);
 
 /* Once a second: ends the sessions whose lease has run out. */
 void sessions_sweep(struct broker *broker);
+
+/* Closing a socket can destroy what is still on its way. So a broker that is stopping pings each
+ * peer after its last delivery, and waits for the pongs. */
+void sessions_ask_for_receipts(struct broker *broker);
+bool sessions_have_everything(const struct broker *broker);
 
 bool sessions_can_reap(const struct broker *broker);
 void sessions_reap(struct broker *broker);

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define UNREASONABLY_LONG (60 * SECOND)
+#define UNREASONABLY_LONG (40 * SECOND)
 
 enum {
     WORDS_MAX = 64
