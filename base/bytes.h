@@ -71,6 +71,13 @@ enum {
 /* Seven bits to a byte, lowest first; the top bit says that more follow. */
 static inline uint64_t read_varint(struct reader *reader)
 {
+    const uint8_t *at = (const uint8_t *)reader->rest.data;
+    if (reader->rest.size >= 2 && (at[0] & at[1]) < 0x80) { /* Nearly all are one or two bytes. */
+        size_t size = at[0] < 0x80 ? 1 : 2;
+        reader->rest = (struct bytes){reader->rest.data + size, reader->rest.size - size};
+        return size == 1 ? at[0] : (at[0] & 0x7fu) | (uint64_t)at[1] << 7;
+    }
+
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = read_byte(reader);

@@ -15,6 +15,7 @@ enum action {
     ACTION_SUBSCRIBE,
     ACTION_REPLAY,
     ACTION_INSPECT, /* The management commands that change nothing. */
+    ACTION_MANAGE,
     ACTION_LINK,
 };
 

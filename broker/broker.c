@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "broker/delivery/delivery.h"
+#include "broker/delivery/group.h"
 #include "broker/delivery/pressure.h"
 #include "broker/publishing.h"
 #include "broker/session.h"
@@ -32,8 +33,11 @@ void broker_destroy(struct broker **broker)
     if (!destroyed)
         return;
     sessions_reap(destroyed);
+    groups_sweep(destroyed, NEVER);
+    batch_writer_release(&destroyed->voice.said);
     history_release(&destroyed->history);
     recorder_close(destroyed);
+    cursors_release(&destroyed->cursors);
     retained_release(&destroyed->retained);
     router_release(&destroyed->router);
     map_release(&destroyed->groups);
@@ -57,6 +61,8 @@ static void keep_time(struct broker *broker)
     if (now >= broker->next_sweep) {
         broker->next_sweep = now + SECOND;
         sessions_sweep(broker);
+        groups_sweep(broker, now);
+        cursors_sweep(broker);
         recorder_sweep(broker);
     }
 }
@@ -68,7 +74,8 @@ int64_t broker_turn(struct broker *broker)
         sessions_reap(broker);
         publishing_resume(broker);
         delivery_run(broker);
-    } while (broker->pressure_eased || sessions_can_reap(broker));
+        voice_flush(broker);
+    } while (broker->ready.count || broker->pressure_eased || sessions_can_reap(broker));
     recorder_run(broker);
     history_run(broker);
     if (broker->draining)
@@ -87,7 +94,7 @@ void broker_begin_draining(struct broker *broker)
 bool broker_is_drained(const struct broker *broker)
 {
     list_each (subscription, &broker->subscriptions, struct subscription, in_broker) {
-        if (queue_has_live_events(&subscription->queue))
+        if (subscription->members.count && queue_has_live_events(&subscription->queue))
             return false;
     }
     return broker->paused.count == 0 && recorder_is_idle(&broker->recorder) &&

@@ -22,6 +22,7 @@ struct config {
     const char *data; /* The data folder, which may not exist yet. */
 
     bool has_broker;       /* Whether a <broker> was written. */
+    bool has_data;         /* Whether `data` was. */
     bool has_listen;       /* Whether `listen` was written, rather than being the default. */
     struct strings listen; /* At least one. These and the links are as ZeroMQ takes them. */
     struct strings links;

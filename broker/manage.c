@@ -1,6 +1,7 @@
 #include "broker/manage.h"
 
 #include "broker/backlog.h"
+#include "broker/recording/cursor.h"
 #include "broker/report.h"
 #include "broker/session.h"
 
@@ -14,8 +15,8 @@ static const struct command {
     rn_status (*run)(struct broker *broker, struct bytes options, json_t **answer,
                      struct error *error);
 } commands[] = {
-    {"backlog", ACTION_INSPECT, report_backlog},
-    {"status", ACTION_INSPECT, report_status},
+    {"backlog", ACTION_INSPECT, report_backlog}, {"status", ACTION_INSPECT, report_status},
+    {"cursors", ACTION_INSPECT, cursors_report}, {"forget", ACTION_MANAGE, cursors_forget},
     {"topics", ACTION_INSPECT, report_topics},
 };
 

@@ -75,7 +75,7 @@ void publishing_take_flush(struct session *session, const struct message *flush)
 }
 
 /* The arrival's batch, if it has one, is the one that the router has unpacked. */
-static void dispatch(struct arrival **dispatched, bool could_have_paused)
+static void dispatch(struct arrival **dispatched)
 {
     struct arrival *arrival = *dispatched;
     struct broker *broker = arrival->session->broker;
@@ -87,7 +87,7 @@ static void dispatch(struct arrival **dispatched, bool could_have_paused)
             link->received += broker->router.unpacked.count;
         vetting_drop_duplicates(broker);
         retained_note(broker, link != NULL);
-        router_dispatch(broker, link, could_have_paused);
+        router_dispatch(broker, link);
     }
     settle(dispatched);
 }
@@ -106,7 +106,7 @@ void publishing_finish_recorded(struct arrival **finished, const char *failure)
     }
     if (failure && arrival->durable)
         arrival->session->inbound.failed = arrival->number;
-    dispatch(finished, false);
+    dispatch(finished);
 }
 
 void publishing_abandon_recorded(struct arrival **arrival)
@@ -151,10 +151,14 @@ static bool advance(struct session *session, struct arrival *arrival)
         }
     }
     list_remove(&session->inbound.waiting, &arrival->node);
-    if (session->inbound.recording || (arrival->batch && broker->router.unpacked.any_recorded))
+    const struct unpacked *unpacked = &broker->router.unpacked;
+    bool has_events = arrival->batch && unpacked->count;
+    arrival->retains =
+        has_events && unpacked->any_retained && !session->link && broker->recorder.archive;
+    if (session->inbound.recording || arrival->retains || (has_events && unpacked->any_recorded))
         hand_to_recorder(arrival);
     else
-        dispatch(&arrival, !session->link);
+        dispatch(&arrival);
     return true;
 }
 

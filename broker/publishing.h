@@ -16,7 +16,7 @@ struct arrival {
     rn_gap gap;
     uint64_t missed;
 
-    bool durable;
+    bool durable, retains;
     uint64_t refused;
     char *refusal; /* Why the first was. */
 

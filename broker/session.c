@@ -220,6 +220,7 @@ void sessions_reap(struct broker *broker)
         if (session->link)
             link_close(session);
         subscribing_leave_all(session);
+        cursors_forget_session(session);
         list_remove(&broker->ended_sessions, &session->in_broker);
         free(session);
     }

@@ -8,7 +8,7 @@
 
 enum {
     SESSIONS_MAX = 65536,
-    PUBLISH_WINDOW = 2 * MIB,
+    PUBLISH_WINDOW = 4 * MIB,
 };
 
 struct session {

@@ -3,9 +3,11 @@
 
 #include "broker/broker.h"
 #include "broker/delivery/history.h"
+#include "broker/recording/cursor.h"
 #include "broker/recording/recorder.h"
 #include "broker/routing/retained.h"
 #include "broker/routing/router.h"
+#include "broker/voice.h"
 
 /* In events. */
 struct counters {
@@ -37,5 +39,7 @@ struct broker {
     struct router router;
     struct retained retained;
     struct recorder recorder;
+    struct cursors cursors;
     struct history history;
+    struct voice voice;
 };

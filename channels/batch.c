@@ -81,11 +81,11 @@ static uint64_t next_seq(struct batch_reader *reader)
     return read_varint(&reader->positions);
 }
 
-bool batch_next(struct batch_reader *reader)
+__attribute__((flatten)) bool batch_next(struct batch_reader *reader)
 {
     if (reader->events.rest.size == 0)
         return false;
-    struct reader in = reader->events;
+    struct reader in = reader_of(reader->events.rest);
     struct event *event = &reader->event;
 
     uint8_t has = read_byte(&in);
@@ -110,7 +110,8 @@ bool batch_next(struct batch_reader *reader)
 
     if (has & HAS_RESERVED || !event->origin)
         in = (struct reader){.failed = true};
-    reader->events = in;
+    reader->events.rest = in.rest;
+    reader->events.failed = in.failed;
     return !in.failed;
 }
 

@@ -222,6 +222,7 @@ static void read_broker(struct checker *checker, struct config *config,
     const char *name = settings[BROKER_NAME].text, *data = settings[BROKER_DATA].text;
     config->name = name ? name : default_name(pool);
     config->data = data ? data : default_data(pool);
+    config->has_data = data != NULL;
     config->cluster = settings[BROKER_CLUSTER].text ? settings[BROKER_CLUSTER].text : "";
     if (settings[BROKER_TAGS].text)
         config->tags = *(const struct strings *)settings[BROKER_TAGS].compiled;

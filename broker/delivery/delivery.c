@@ -5,11 +5,15 @@
 #include "broker/session.h"
 #include "broker/state.h"
 
+enum {
+    URGENT_OVERDRAFT = 5 * MIB /* More than the largest batch can overshoot a window by. */
+};
+
 /* If it has none, the member is woken when credit comes. */
 static bool has_credit(struct member *member)
 {
     struct outbound *outbound = &member->session->outbound;
-    uint64_t window = outbound->window * (member->subscription->is_urgent ? 2 : 1);
+    uint64_t window = outbound->window + (member->subscription->is_urgent ? URGENT_OVERDRAFT : 0);
     if (!member->confirmed || !member->session->peer)
         return false;
     if (outbound->sent_cost - outbound->credited_cost < window)
@@ -31,7 +35,10 @@ static bool any_has_credit(struct subscription *subscription)
 static void send_events(struct member *member, const struct entry *entry)
 {
     struct subscription *subscription = member->subscription;
-    bool ordered = !subscription->is_replay && !subscription_is_group(subscription);
+    bool ordered = !subscription->is_replay && !subscription_is_group(subscription) &&
+                   (entry->source != SOURCE_RETAINED || subscription->is_resumed);
+    if (entry->recorded.count)
+        subscription->sent_seq = entry->recorded.last_seq;
     member->session->outbound.sent_cost += batch_cost(entry->batch);
     subscription->delivered += entry->batch->count;
     subscription->broker->counters.delivered += entry->batch->count;
@@ -47,6 +54,8 @@ static void send_events(struct member *member, const struct entry *entry)
 static bool send_share(struct subscription *subscription, struct entry *first)
 {
     struct entry *share = group_first_share(subscription, first);
+    if (group_sets_aside(subscription, share))
+        return true;
     struct member *idlest = NULL;
     list_each (member, &subscription->members, struct member, in_subscription) {
         if (group_may_take(member, share) && has_credit(member) &&
@@ -63,6 +72,7 @@ static bool send_share(struct subscription *subscription, struct entry *first)
 
 static void send_gap(struct subscription *subscription, const struct entry *entry)
 {
+    subscription->sent_seq = UINT64_MAX; /* A cursor passes a gap only with a later event. */
     list_each (member, &subscription->members, struct member, in_subscription) {
         if (member->confirmed)
             session_send(member->session, &(struct message){.type = MESSAGE_GAP,

@@ -1,10 +1,16 @@
 #include "broker/delivery/group.h"
 
+#include "base/log.h"
 #include "broker/state.h"
+
+#include <inttypes.h>
+
+#define DESERTED_FOR (3600 * SECOND)
 
 enum {
     SHARE_MAX_EVENTS = 64,
     UNHANDLED_MAX_EVENTS = 256,
+    FAILURES_TO_SET_ASIDE = 4, /* The first may have been another event's fault. */
 };
 
 static void append_key(struct buffer *key, const struct terms *terms)
@@ -21,13 +27,18 @@ rn_status group_find(struct broker *broker, const struct terms *terms,
     struct subscription *group = *subscription = map_get(&broker->groups, buffer_bytes(&key));
     buffer_release(&key);
 
-    if (group && (!bytes_equal(terms->where, group->interest->where_text) ||
-                  !bytes_equal(terms->select, bytes_of(group->select_text))))
-        return FAIL(error, RN_REFUSED,
-                    "group \"%.*s\" already reads \"%.*s\" with another where or select; use the "
-                    "same, or another group",
-                    BYTES_ARGS(terms->group), BYTES_ARGS(terms->pattern));
-    return RN_OK;
+    if (!group || (bytes_equal(terms->where, group->interest->where_text) &&
+                   bytes_equal(terms->select, bytes_of(group->select_text)) &&
+                   bytes_equal(terms->name, group->cursor ? group->cursor->name : bytes_of(""))))
+        return RN_OK;
+    if (group->members.count == 0) {
+        subscription_destroy(subscription);
+        return RN_OK;
+    }
+    return FAIL(error, RN_REFUSED,
+                "group \"%.*s\" already reads \"%.*s\" with another where, select or name; use the "
+                "same, or another group",
+                BYTES_ARGS(terms->group), BYTES_ARGS(terms->pattern));
 }
 
 void group_register(struct subscription *subscription, const struct terms *terms)
@@ -69,8 +80,49 @@ struct entry *group_first_share(struct subscription *subscription, struct entry 
     return queue_first(&subscription->queue);
 }
 
+bool group_sets_aside(struct subscription *subscription, struct entry *share)
+{
+    if (share->failures < FAILURES_TO_SET_ASIDE)
+        return false;
+    struct batch_reader reader = batch_read(share->batch);
+    batch_next(&reader);
+    struct event event = reader.event;
+    struct reader key = reader_of(buffer_bytes(&subscription->group_key));
+    struct bytes group = read_sized(&key);
+
+    struct buffer topic = {0}, seq = {0}, headers = {0};
+    buffer_printf(&topic, "$SYS/failed/%.*s", BYTES_ARGS(group));
+    buffer_printf(&seq, "%" PRIu64, event.seq);
+    attributes_append_header(&headers, bytes_of("topic"), event.topic);
+    if (event.seq)
+        attributes_append_header(&headers, bytes_of("seq"), buffer_bytes(&seq));
+    if (headers.size + event.attributes.size <= ATTRIBUTES_MAX_SIZE)
+        buffer_append(&headers, event.attributes);
+    struct error reason;
+    error_set(&reason, "an event on \"%.*s\" was set aside on %s, as %d members died with it",
+              BYTES_ARGS(event.topic), buffer_string(&topic), FAILURES_TO_SET_ASIDE);
+    log_warning("%s", reason.message);
+
+    event.topic = buffer_bytes(&topic);
+    event.attributes = buffer_bytes(&headers);
+    event.flags = EVENT_RETAIN;
+    voice_say(subscription->broker, event);
+    buffer_release(&topic);
+    buffer_release(&seq);
+    buffer_release(&headers);
+
+    subscription->broker->counters.dropped++;
+    queue_put(&subscription->queue, share, entry_of_gap(RN_GAP_EXACT, 1, reason.message));
+    queue_take(&subscription->queue, share);
+    entry_destroy(&share);
+    return true;
+}
+
 bool group_may_take(const struct member *member, const struct entry *share)
 {
+    const struct entry *held = entry_at(member->unhandled.first);
+    if (held && (held->failures || share->failures))
+        return false;
     return member->sent - member->handled + share->batch->count <= UNHANDLED_MAX_EVENTS;
 }
 
@@ -107,8 +159,23 @@ void group_take_back(struct member *member, bool left_cleanly)
     list_each (share, &member->unhandled, struct entry, node) {
         share->source = SOURCE_RETURNED;
         share->failures += !left_cleanly;
-        cut(queue, place, share, skip, SHARE_MAX_EVENTS);
+        cut(queue, place, share, skip, share->failures ? 1 : SHARE_MAX_EVENTS);
         skip = 0;
         entry_destroy(&share);
+    }
+}
+
+bool group_outlives_members(struct subscription *subscription)
+{
+    const struct entry *first = queue_first(&subscription->queue);
+    return subscription->cursor && first && first->kind == ENTRY_EVENTS && first->failures;
+}
+
+void groups_sweep(struct broker *broker, int64_t now)
+{
+    list_each (cursor, &broker->cursors.all, struct cursor, in_broker) {
+        struct subscription *group = cursor->subscription;
+        if (group && group->members.count == 0 && now - DESERTED_FOR > group->deserted_at)
+            subscription_destroy(&group);
     }
 }

@@ -17,14 +17,6 @@ void history_release(struct history *history)
     }
 }
 
-static rn_status refuse_unrecorded(struct bytes pattern, struct error *error)
-{
-    return FAIL(
-        error, RN_REFUSED,
-        "nothing records \"%.*s\" here; add <record topic=\"%.*s\"/> to the broker's config",
-        BYTES_ARGS(pattern), BYTES_ARGS(pattern));
-}
-
 static void queue_range(struct subscription *subscription, struct archive_query range)
 {
     uint64_t last_seq = subscription->broker->recorder.last_seq;
@@ -37,36 +29,45 @@ static void queue_range(struct subscription *subscription, struct archive_query 
         queue_append_end(&subscription->queue);
 }
 
-static rn_status resume(struct subscription *subscription, const struct terms *terms,
-                        struct archive_query range, bool *complete, struct error *error)
+static void queue_unknown_gap(struct subscription *subscription, const char *reason)
+{
+    queue_append_gap(&subscription->queue, RN_GAP_UNKNOWN, 0, reason);
+}
+
+/* For a subscriber that was away since `position`. */
+static void admit_what_is_missing(struct subscription *subscription, uint64_t position)
 {
     const struct broker *broker = subscription->broker;
+    if (!recorder_covers(broker, subscription->interest->pattern))
+        queue_unknown_gap(subscription, "not all of the pattern is recorded");
+    else if (broker->recorder.unrecorded && position <= broker->recorder.unrecorded_after)
+        queue_unknown_gap(subscription, "the archive could not store some events");
+}
+
+static bool is_same_archive(const struct recorder *recorder, const struct resume *resume)
+{
+    return recorder->archive && resume->position <= recorder->last_seq &&
+           bytes_equal(resume->archive, recorder_archive_name(recorder));
+}
+
+static void resume_from(struct subscription *subscription, const struct terms *terms,
+                        struct archive_query range)
+{
     const struct resume *resume = &terms->resume;
-    bool same_archive = broker->recorder.archive && resume->position <= broker->recorder.last_seq &&
-                        bytes_equal(resume->archive, recorder_archive_name(&broker->recorder));
-    if (terms->is_replay && !same_archive)
-        return FAIL(error, RN_REFUSED, "lost the broker, and the next one has another archive");
-
-    /* A group's position is not any one member's to say. */
-    bool goes_on = same_archive && terms->policy == POLICY_DEFAULT && !terms->group.data;
-    *complete = terms->is_replay || (goes_on && recorder_covers(broker, range.pattern));
-    if (!*complete)
-        queue_append_gap(&subscription->queue, RN_GAP_UNKNOWN, 0, "the connection was lost");
-    if (!goes_on)
-        return RN_OK;
-
-    if (resume->position || !terms->starts_in_past)
+    if (resume->position >= range.from_seq && (resume->position || !terms->starts_in_past))
         range.from_seq = resume->position + 1;
-    if (resume->received && !terms->is_replay)
-        range.since = INT64_MIN; /* That was only where to start. */
+    if (!terms->is_replay) {
+        range.since = resume->received ? INT64_MIN : range.since; /* It was only where to start. */
+        admit_what_is_missing(subscription, resume->position);
+    }
     subscription->limit -= resume->received < terms->limit ? resume->received : terms->limit;
     subscription->delivered = resume->received;
+    subscription->sent_seq = resume->position;
     queue_range(subscription, range);
-    return RN_OK;
 }
 
 rn_status history_begin(struct subscription *subscription, const struct terms *terms,
-                        bool *complete, struct error *error)
+                        struct error *error)
 {
     const struct broker *broker = subscription->broker;
     struct archive_query range = {.pattern = subscription->interest->pattern,
@@ -75,20 +76,32 @@ rn_status history_begin(struct subscription *subscription, const struct terms *t
                                   .since = terms->since,
                                   .until = terms->until};
     subscription->start_position = broker->recorder.last_seq;
-    *complete = false;
-    if (terms->resume.archive.data)
-        return resume(subscription, terms, range, complete, error);
+    subscription->is_resumed = terms->resume.archive.data != NULL;
+
+    /* A group's position is not any one member's to say. */
+    bool same_archive = is_same_archive(&broker->recorder, &terms->resume);
+    if (same_archive && terms->policy == POLICY_DEFAULT && !terms->group.data) {
+        resume_from(subscription, terms, range);
+        return RN_OK;
+    }
+    if (subscription->is_resumed && terms->is_replay)
+        return FAIL(error, RN_REFUSED, "lost the broker, and the next one has another archive");
+    if (subscription->is_resumed && !terms->continues) {
+        queue_unknown_gap(subscription, "the connection was lost");
+        if (!terms->name.data)
+            return RN_OK;
+    }
     if (!terms->starts_in_past)
         return RN_OK;
 
     /* A replay may still find what an earlier config recorded. */
     if (!broker->recorder.archive ||
         (!terms->is_replay && !recorder_touches(broker, range.pattern)))
-        return refuse_unrecorded(range.pattern, error);
+        return recorder_refuse_unrecorded(range.pattern, error);
     if (!terms->is_replay && range.from_seq > broker->recorder.last_seq + 1)
-        return FAIL(error, RN_REFUSED, "seq %llu is in the future; the archive's last is %llu",
-                    (unsigned long long)range.from_seq,
-                    (unsigned long long)broker->recorder.last_seq);
+        return recorder_refuse_future(&broker->recorder, range.from_seq, error);
+    if (terms->continues)
+        admit_what_is_missing(subscription, subscription->cursor->seq);
     queue_range(subscription, range);
     return RN_OK;
 }
@@ -97,7 +110,7 @@ rn_status history_conclude(const struct subscription *subscription, struct error
 {
     struct bytes pattern = subscription->interest->pattern;
     if (subscription->delivered == 0 && !recorder_touches(subscription->broker, pattern))
-        return refuse_unrecorded(pattern, error);
+        return recorder_refuse_unrecorded(pattern, error);
     return RN_OK;
 }
 

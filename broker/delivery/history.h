@@ -26,10 +26,10 @@ struct history {
 
 void history_release(struct history *history);
 
-/* Queues the past that a new subscription asks for, or that it missed while it was disconnected.
- * `complete` says whether that leaves it with nothing missing. */
+/* Queues the past that a new subscription asks for, or that it missed while it was away, and a gap
+ * notice for what the archive cannot make good. */
 rn_status history_begin(struct subscription *subscription, const struct terms *terms,
-                        bool *complete, struct error *error);
+                        struct error *error);
 
 /* Asks for a page if the subscription will soon need one. */
 void history_read_ahead(struct subscription *subscription);

@@ -18,14 +18,17 @@ enum {
     STRETCH = 5,
 };
 
-/* A session's subscriptions divide its allowance between them, if they are many. */
+size_t pressure_allowance(const struct session *session)
+{
+    size_t share = SESSION_QUEUES_MAX / session->outbound.members.count;
+    return share < QUEUE_FLOOR ? QUEUE_FLOOR : share;
+}
+
 static size_t limit_of(const struct subscription *subscription)
 {
     const struct member *member = subscription_first_member(subscription);
-    size_t share = SESSION_QUEUES_MAX / (member ? member->session->outbound.members.count : 1);
-    if (share < QUEUE_FLOOR)
-        share = QUEUE_FLOOR;
-    return share < subscription->queue_limit ? share : subscription->queue_limit;
+    size_t allowance = member ? pressure_allowance(member->session) : SIZE_MAX;
+    return allowance < subscription->queue_limit ? allowance : subscription->queue_limit;
 }
 
 static bool is_full(const struct subscription *subscription)
@@ -46,15 +49,17 @@ static bool pushes_back(const struct interest *interest)
 }
 
 static bool is_blocker(const struct interest *interest, const struct topic *topic,
-                       const struct broker *broker)
+                       const void *context)
 {
+    const struct broker *broker = context;
     bool archive_has_it = topic->is_recorded && !broker->recorder.is_failing;
     return pushes_back(interest) && !(archive_has_it && falls_back(interest->subscription));
 }
 
 bool pressure_blocks(struct broker *broker)
 {
-    return (broker->full.count || broker->held_interests) && router_find(broker, is_blocker);
+    return (broker->full.count || broker->held_interests) &&
+           router_find(&broker->router, is_blocker, broker);
 }
 
 static void update_hold(struct subscription *subscription)
@@ -157,7 +162,7 @@ static void review_subscription(struct subscription *subscription, int64_t now)
         if (member->session->outbound.progressed_at > progressed)
             progressed = member->session->outbound.progressed_at;
     }
-    bool stalled = now - progressed > STALL_AFTER;
+    bool stalled = now - progressed > STALL_AFTER || subscription->members.count == 0;
     subscription->broker->pressure_eased |= stalled && !subscription->is_stalled;
     subscription->is_stalled = stalled;
 
@@ -188,36 +193,61 @@ static void charge(struct broker *broker, struct grace *grace, int64_t since)
     broker->pressure_eased |= grace->lapsed;
 }
 
+/* Who reads the interest's events. One client is not kept waiting by its own slowness. */
+static const void *reader_of_interest(const struct interest *interest)
+{
+    const struct subscription *subscription = interest->subscription;
+    if (subscription->link || subscription->members.count != 1)
+        return interest;
+    return subscription_first_member(subscription)->session;
+}
+
 static bool is_waiting(const struct interest *interest, const struct topic *topic,
-                       const struct broker *broker)
+                       const void *other_than)
 {
-    (void)topic, (void)broker;
-    return !interest->held && queue_is_empty(&interest->subscription->queue);
+    (void)topic;
+    return !interest->held && queue_is_empty(&interest->subscription->queue) &&
+           reader_of_interest(interest) != other_than;
 }
 
-static bool is_uncharged_blocker(const struct interest *interest, const struct topic *topic,
-                                 const struct broker *broker)
-{
-    return interest->grace.charged_until < broker->now.steady &&
-           is_blocker(interest, topic, broker);
-}
-
-static bool somebody_waits_for(const struct session *session)
+/* A reader, other than that one, with nothing to do but wait for the session's events; or NULL. */
+static const void *find_waiter(const struct session *session, const void *other_than)
 {
     list_each (arrival, &session->inbound.waiting, struct arrival, node) {
-        if (arrival->batch && router_unpack(session->broker, arrival->batch) &&
-            router_find(session->broker, is_waiting))
-            return true;
+        if (!arrival->batch || !router_unpack(session->broker, arrival->batch))
+            continue;
+        const struct interest *found =
+            router_find(&session->broker->router, is_waiting, other_than);
+        if (found)
+            return reader_of_interest(found);
     }
-    return false;
+    return NULL;
+}
+
+struct accusation {
+    const struct broker *broker;
+    const void *sole_waiter; /* NULL if there are several. */
+};
+
+static bool is_to_be_charged(const struct interest *interest, const struct topic *topic,
+                             const void *context)
+{
+    const struct accusation *accusation = context;
+    return interest->grace.charged_until < accusation->broker->now.steady &&
+           reader_of_interest(interest) != accusation->sole_waiter &&
+           is_blocker(interest, topic, accusation->broker);
 }
 
 static void review_paused(struct session *session)
 {
     struct broker *broker = session->broker;
     const struct arrival *first = LIST_ITEM(session->inbound.waiting.first, struct arrival, node);
-    if (somebody_waits_for(session) && router_unpack(broker, first->batch)) {
-        for (struct interest *blocker; (blocker = router_find(broker, is_uncharged_blocker));)
+    const void *waiter = find_waiter(session, NULL);
+    if (waiter) {
+        struct accusation accusation = {broker, find_waiter(session, waiter) ? NULL : waiter};
+        router_unpack(broker, first->batch);
+        for (struct interest *blocker;
+             (blocker = router_find(&broker->router, is_to_be_charged, &accusation));)
             charge(broker, &blocker->grace, session->inbound.reviewed_at);
     }
     session->inbound.reviewed_at = broker->now.steady;

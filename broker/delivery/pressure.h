@@ -11,10 +11,14 @@
 
 #include "broker/delivery/subscription.h"
 
+/* The most that one queue may hold: a session's subscriptions divide its memory between them. */
+size_t pressure_allowance(const struct session *session);
+
 /* Whether the router's unpacked events must wait. */
 bool pressure_blocks(struct broker *broker);
 
-/* `shared` says that other subscriptions took events of the same batch. */
+/* `shared` says that other subscriptions took events of the same batch. `could_have_paused` says
+ * that it came from a client, who can overfill a queue by no more than its window. */
 void pressure_after_dispatch(struct subscription *subscription, bool shared,
                              bool could_have_paused);
 void pressure_after_delivery(struct subscription *subscription);

@@ -35,25 +35,29 @@ static rn_status check(const struct session *session, uint64_t id, const struct 
     return status;
 }
 
-static rn_status create(struct broker *broker, const struct terms *terms,
-                        struct subscription **subscription, struct error *error)
+static rn_status create(struct session *session, uint64_t id, struct terms *terms,
+                        struct subscription **created, struct error *error)
 {
-    rn_status status = subscription_new(broker, terms, subscription, error);
+    rn_status status = subscription_new(session->broker, terms, created, error);
     if (status != RN_OK)
         return status;
-
-    bool complete;
-    status = history_begin(*subscription, terms, &complete, error);
+    struct subscription *subscription = *created;
+    if (terms->name.data)
+        status = cursor_attach(subscription, terms, error);
+    if (status == RN_OK)
+        status = history_begin(subscription, terms, error);
     if (status != RN_OK) {
-        subscription_destroy(subscription);
+        subscription_destroy(created);
         return status;
     }
+
+    member_new(session, id, subscription);
     if (terms->group.data)
-        group_register(*subscription, terms);
-    else if (terms->wants_retained && !terms->starts_in_past && !complete)
-        retained_offer(broker, *subscription);
+        group_register(subscription, terms);
+    else if (terms->wants_retained && !terms->starts_in_past)
+        retained_offer(subscription, subscription->start_position);
     if (!terms->is_replay)
-        interest_start(broker, (*subscription)->interest);
+        interest_start(session->broker, subscription->interest);
     return RN_OK;
 }
 
@@ -67,23 +71,25 @@ void subscribing_take_subscribe(struct session *session, const struct message *s
         status = check(session, subscribe->id, &terms, &error);
     if (status == RN_OK && terms.group.data)
         status = group_find(session->broker, &terms, &subscription, &error);
-    if (status == RN_OK && !subscription)
-        status = create(session->broker, &terms, &subscription, &error);
+    if (status == RN_OK && subscription)
+        member_new(session, subscribe->id, subscription);
+    else if (status == RN_OK)
+        status = create(session, subscribe->id, &terms, &subscription, &error);
 
-    if (status != RN_OK) {
+    if (status == RN_OK)
+        subscribing_confirm(subscription);
+    else
         session_send(session, &(struct message){.type = MESSAGE_END,
                                                 .id = subscribe->id,
                                                 .code = status,
                                                 .text = bytes_of(error.message)});
-        return;
-    }
-    member_new(session, subscribe->id, subscription);
-    if (subscription->interest->unconfirmed == 0)
-        subscribing_confirm(subscription);
 }
 
 void subscribing_confirm(struct subscription *subscription)
 {
+    if (subscription->interest->unconfirmed ||
+        (subscription->cursor && !subscription->cursor->is_stored))
+        return;
     struct buffer options = {0};
     options_append(&options, "archive", recorder_archive_name(&subscription->broker->recorder));
     list_each (member, &subscription->members, struct member, in_subscription) {
@@ -102,17 +108,27 @@ void subscribing_confirm(struct subscription *subscription)
 void subscribing_take_unsubscribe(struct session *session, const struct message *unsubscribe)
 {
     struct member *member = find_member(session, unsubscribe->id);
+    bool has_cursor = member && member->subscription->cursor;
     if (member)
         member_destroy(&member, true);
-    session_send(session, &(struct message){.type = MESSAGE_END, .id = unsubscribe->id});
+    if (has_cursor)
+        cursors_promise_end(session, unsubscribe->id);
+    else
+        session_send(session, &(struct message){.type = MESSAGE_END, .id = unsubscribe->id});
 }
 
 void subscribing_take_handled(struct session *session, const struct message *handled)
 {
     struct member *member = find_member(session, handled->id);
     session->outbound.progressed_at = session->broker->now.steady;
-    if (member && subscription_is_group(member->subscription))
+    if (!member)
+        return;
+    struct subscription *subscription = member->subscription;
+    if (subscription_is_group(subscription))
         group_note_handled(member, handled->count);
+    else if (handled->code > subscription->handled_seq && handled->code <= subscription->sent_seq &&
+             handled->code <= session->broker->recorder.last_seq)
+        subscription->handled_seq = handled->code;
 }
 
 void subscribing_leave_all(struct session *session)

@@ -7,7 +7,8 @@ void subscribing_take_subscribe(struct session *session, const struct message *s
 void subscribing_take_unsubscribe(struct session *session, const struct message *unsubscribe);
 void subscribing_take_handled(struct session *session, const struct message *handled);
 
-/* Tells the members that wait for it that the subscription is in effect everywhere. */
+/* Tells the members that wait for it, if by now the subscription is in effect everywhere and its
+ * cursor is stored. */
 void subscribing_confirm(struct subscription *subscription);
 
 void subscribing_leave_all(struct session *session);

@@ -52,6 +52,7 @@ void subscription_destroy(struct subscription **subscription)
     struct subscription *destroyed = *subscription;
     struct broker *broker = destroyed->broker;
     *subscription = NULL;
+    cursor_detach(destroyed);
     if (destroyed->interest)
         interest_stop(broker, destroyed->interest);
     if (subscription_is_group(destroyed))
@@ -85,37 +86,41 @@ struct member *member_new(struct session *session, uint64_t id, struct subscript
     return member;
 }
 
+static void member_remove(struct member *member, bool left_cleanly)
+{
+    struct outbound *outbound = &member->session->outbound;
+    map_remove(&outbound->members_by_id, MAP_KEY(member->id));
+    list_remove(&outbound->members, &member->in_session);
+    list_remove(&outbound->starved, &member->starved);
+    list_remove(&member->subscription->members, &member->in_subscription);
+    group_take_back(member, left_cleanly);
+    free(member);
+}
+
 void member_destroy(struct member **member, bool left_cleanly)
 {
-    struct member *destroyed = *member;
-    struct subscription *subscription = destroyed->subscription;
-    struct outbound *outbound = &destroyed->session->outbound;
-    map_remove(&outbound->members_by_id, MAP_KEY(destroyed->id));
-    list_remove(&outbound->members, &destroyed->in_session);
-    list_remove(&outbound->starved, &destroyed->starved);
-    list_remove(&subscription->members, &destroyed->in_subscription);
-    group_take_back(destroyed, left_cleanly);
-    free(destroyed);
+    struct subscription *subscription = (*member)->subscription;
+    member_remove(*member, left_cleanly);
     *member = NULL;
-
-    if (subscription->members.count == 0)
-        subscription_destroy(&subscription);
-    else
+    cursor_advance(subscription);
+    if (subscription->members.count)
         subscription_wake(subscription);
+    else if (group_outlives_members(subscription))
+        subscription->deserted_at = subscription->broker->now.steady;
+    else
+        subscription_destroy(&subscription);
 }
 
 void subscription_end(struct subscription **subscription, rn_status status, const char *reason)
 {
-    struct subscription *ended = *subscription;
-    *subscription = NULL;
-    for (size_t left = ended->members.count; left > 0; left--) {
-        struct member *member = subscription_first_member(ended);
+    list_each (member, &(*subscription)->members, struct member, in_subscription) {
         session_send(member->session, &(struct message){.type = MESSAGE_END,
                                                         .id = member->id,
                                                         .code = status,
                                                         .text = bytes_of(reason)});
-        member_destroy(&member, true);
+        member_remove(member, true);
     }
+    subscription_destroy(subscription);
 }
 
 void subscription_wake(struct subscription *subscription)

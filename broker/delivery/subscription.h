@@ -29,6 +29,7 @@ struct subscription {
     struct selection *selection;
     char *select_text;
     struct buffer group_key; /* Empty unless it is a group. */
+    int64_t deserted_at;     /* See group_outlives_members(). */
     bool is_replay;
     bool is_urgent; /* Replies, which must get past deliveries that their client has not taken. */
 
@@ -51,6 +52,11 @@ struct subscription {
     bool is_being_read, is_abandoned;
     uint64_t limit; /* How many more events a replay may give. */
     uint64_t start_position;
+    bool is_resumed;
+
+    /* See recording/cursor.h. */
+    struct cursor *cursor;
+    uint64_t sent_seq, handled_seq;
 };
 
 /* It is not in effect until its interest is started. Fails with RN_INVALID. */
@@ -63,7 +69,7 @@ void subscription_destroy(struct subscription **subscription);
 
 struct member *member_new(struct session *session, uint64_t id, struct subscription *subscription);
 
-/* The last member takes the subscription with it. */
+/* The last member usually takes the subscription with it. */
 void member_destroy(struct member **member, bool left_cleanly);
 
 /* Tells every member why, and destroys it all. */

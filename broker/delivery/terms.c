@@ -107,6 +107,7 @@ static const struct option {
     {"where", LIVE | REPLAY, as_text, offsetof(struct terms, where)},
     {"select", LIVE | REPLAY, as_text, offsetof(struct terms, select)},
     {"group", LIVE, as_name, offsetof(struct terms, group)},
+    {"name", LIVE, as_name, offsetof(struct terms, name)},
     {"handled", LIVE, as_handling, 0},
     {"slow", LIVE, as_policy, offsetof(struct terms, policy)},
     {"queue", LIVE, as_queue_limit, offsetof(struct terms, queue_limit)},
@@ -157,6 +158,9 @@ rn_status terms_parse(const struct message *subscribe, struct terms *terms, stru
         if (status != RN_OK)
             return status;
     }
+    if (terms->name.data && terms->policy != POLICY_DEFAULT)
+        return FAIL(error, RN_INVALID,
+                    "slow: a named subscriber catches up from the archive, and so has no policy");
     terms->starts_in_past = terms->is_replay || terms->since != INT64_MIN ||
                             options_find(subscribe->options, "from-seq").data;
     return RN_OK;

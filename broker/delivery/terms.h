@@ -13,12 +13,13 @@ enum policy {
 /* It borrows from the message. Text that was not given has no `data`. */
 struct terms {
     bool is_replay;
-    struct bytes pattern, where, select, group;
+    struct bytes pattern, where, select, group, name;
     enum policy policy;
     uint64_t queue_limit;
     bool wants_retained;
 
     bool starts_in_past;
+    bool continues;            /* From where an earlier subscription of this name got to. */
     uint64_t from_seq, to_seq; /* A `from_seq` of 0 is the oldest that is kept. */
     int64_t since, until;
     uint64_t limit;

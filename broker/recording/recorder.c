@@ -6,13 +6,19 @@
 #include "broker/state.h"
 #include "channels/topic.h"
 
+#include <inttypes.h>
+
 enum {
     COMMIT_MAX_SIZE = 8 * MIB
 };
 
 static void restore_retained(void *context, const struct event *event)
 {
-    retained_set(context, event);
+    struct broker *broker = context;
+    struct topic *topic = topics_find(broker, event->topic);
+    if (topic)
+        topic->last_published = event->published;
+    retained_set(&broker->retained, event);
 }
 
 static rn_status start_interests(struct broker *broker, struct error *error)
@@ -34,7 +40,7 @@ rn_status recorder_open(struct broker *broker, struct error *error)
 {
     const struct config *config = broker->config;
     struct recorder *recorder = &broker->recorder;
-    if (config->record_count == 0)
+    if (config->record_count == 0 && !config->has_data)
         return RN_OK;
     rn_status status = archive_open(config->data, config->records, config->record_count,
                                     &recorder->archive, error);
@@ -45,7 +51,9 @@ rn_status recorder_open(struct broker *broker, struct error *error)
                     (struct bytes){archive_id(recorder->archive), ORIGIN_SIZE});
     recorder->totals = archive_totals(recorder->archive);
     recorder->last_seq = recorder->totals.last_seq;
-    status = archive_each_retained(recorder->archive, restore_retained, &broker->retained, error);
+    status = archive_each_retained(recorder->archive, restore_retained, broker, error);
+    if (status == RN_OK)
+        status = cursors_load(broker, error);
     return status == RN_OK ? start_interests(broker, error) : status;
 }
 
@@ -55,6 +63,11 @@ void recorder_close(struct broker *broker)
     list_each (arrival, &recorder->waiting, struct arrival, node)
         publishing_abandon_recorded(&arrival);
     sessions_reap(broker);
+    if (recorder->archive && cursors_begin_save(&broker->cursors)) {
+        cursors_save(&broker->cursors, recorder->archive);
+        if (broker->cursors.status != RN_OK)
+            log_error("%s", broker->cursors.error.message);
+    }
     for (size_t i = 0; recorder->interests && i < broker->config->record_count; i++) {
         if (recorder->interests[i])
             interest_stop(broker, recorder->interests[i]);
@@ -86,6 +99,21 @@ bool recorder_touches(const struct broker *broker, struct bytes pattern)
     return any_rule(broker, patterns_overlap, pattern);
 }
 
+rn_status recorder_refuse_unrecorded(struct bytes pattern, struct error *error)
+{
+    return FAIL(
+        error, RN_REFUSED,
+        "nothing records \"%.*s\" here; add <record topic=\"%.*s\"/> to the broker's config",
+        BYTES_ARGS(pattern), BYTES_ARGS(pattern));
+}
+
+rn_status recorder_refuse_future(const struct recorder *recorder, uint64_t seq, struct error *error)
+{
+    return FAIL(error, RN_REFUSED,
+                "seq %" PRIu64 " is in the future; the archive's last is %" PRIu64, seq,
+                recorder->last_seq);
+}
+
 struct bytes recorder_archive_name(const struct recorder *recorder)
 {
     return buffer_bytes(&recorder->archive_name);
@@ -96,20 +124,46 @@ void recorder_add(struct recorder *recorder, struct arrival *arrival)
     list_append(&recorder->waiting, &arrival->node);
 }
 
+/* The archive keeps the retained values of recorded topics by itself. These are the others. */
+static rn_status save_retained(struct archive *archive, struct commit *commit)
+{
+    struct batch_writer values = {0};
+    list_each (arrival, &commit->arrivals, struct arrival, node) {
+        if (!arrival->retains)
+            continue;
+        struct batch_reader reader = batch_read(arrival->batch);
+        for (size_t i = 0; batch_next(&reader); i++) {
+            if (reader.event.flags & EVENT_RETAIN && arrival->seqs[i] == 0)
+                batch_append(&values, &reader.event);
+        }
+    }
+    struct batch *batch = batch_finish(&values);
+    rn_status status = batch ? archive_save_retained(archive, batch, &commit->error) : RN_OK;
+    batch_release(&batch);
+    return status;
+}
+
 static void run_commit(struct job *job)
 {
     struct commit *commit = (struct commit *)job;
-    struct archive *archive = commit->broker->recorder.archive;
+    struct broker *broker = commit->broker;
+    struct archive *archive = broker->recorder.archive;
     size_t count = commit->entries.size / sizeof(struct archive_entry);
+
     struct error error;
     commit->more_upkeep = false;
     if (commit->upkeep &&
         archive_maintain(archive, commit->now, &commit->more_upkeep, &error) != RN_OK &&
-        !commit->broker->recorder.is_failing)
+        !broker->recorder.is_failing)
         log_warning("%s", error.message);
+
     commit->status = count ? archive_append(archive, (struct archive_entry *)commit->entries.data,
                                             count, commit->now, &commit->error)
                            : RN_OK;
+    if (commit->status == RN_OK && save_retained(archive, commit) != RN_OK)
+        log_warning("%s", commit->error.message);
+    if (commit->saves_cursors)
+        cursors_save(&broker->cursors, archive);
 }
 
 static void note_health(struct recorder *recorder, const char *failure)
@@ -139,6 +193,10 @@ static void finish_commit(struct job *job)
         struct arrival *arrival = LIST_POP(&commit->arrivals, struct arrival, node);
         publishing_finish_recorded(&arrival, failure);
     }
+    if (failure)
+        recorder->unrecorded_after = recorder->last_seq;
+    if (commit->saves_cursors)
+        cursors_finish_save(commit->broker);
 }
 
 static void add_to_commit(struct commit *commit, struct arrival *arrival)
@@ -180,7 +238,8 @@ void recorder_run(struct broker *broker)
     if (!recorder->archive || commit->is_running)
         return;
     gather(recorder);
-    if (commit->arrivals.count == 0 && !recorder->upkeep_is_due)
+    commit->saves_cursors = cursors_begin_save(&broker->cursors);
+    if (commit->arrivals.count == 0 && !recorder->upkeep_is_due && !commit->saves_cursors)
         return;
 
     commit->job = (struct job){run_commit, finish_commit};

@@ -17,7 +17,8 @@ struct recorder {
     struct archive_totals totals;
     uint64_t last_seq; /* The last to be dispatched. */
     bool is_failing;
-    uint64_t unrecorded; /* Events that were delivered although the archive failed. */
+    uint64_t unrecorded;       /* Events that were delivered although the archive failed, */
+    uint64_t unrecorded_after; /* and the seq before the last of them. */
 
     struct list waiting; /* Arrivals. */
     bool upkeep_is_due;
@@ -29,7 +30,7 @@ struct recorder {
         int64_t now;
         struct list arrivals;
         struct buffer entries; /* Of struct archive_entry. */
-        bool upkeep, more_upkeep;
+        bool upkeep, more_upkeep, saves_cursors;
         rn_status status;
         struct error error;
     } commit;
@@ -41,6 +42,10 @@ void recorder_close(struct broker *broker);
 /* Whether every topic of the pattern is recorded, and whether any is. */
 bool recorder_covers(const struct broker *broker, struct bytes pattern);
 bool recorder_touches(const struct broker *broker, struct bytes pattern);
+
+rn_status recorder_refuse_unrecorded(struct bytes pattern, struct error *error);
+rn_status recorder_refuse_future(const struct recorder *recorder, uint64_t seq,
+                                 struct error *error);
 
 /* Empty if there is no archive. */
 struct bytes recorder_archive_name(const struct recorder *recorder);

@@ -46,10 +46,10 @@ void interest_start(struct broker *broker, struct interest *interest)
 void interest_stop(struct broker *broker, struct interest *interest)
 {
     struct router *router = &broker->router;
-    if (!list_holds(&router->interests, &interest->in_router))
-        return;
     links_withdraw(interest);
     interest_hold(broker, interest, false);
+    if (!list_holds(&router->interests, &interest->in_router))
+        return;
     if (interest->subscription)
         trie_remove(&router->trie, &interest->leaf);
     list_remove(&router->interests, &interest->in_router);

@@ -1,6 +1,7 @@
 #include "broker/routing/retained.h"
 
-#include "broker/delivery/subscription.h"
+#include "base/log.h"
+#include "broker/delivery/pressure.h"
 #include "broker/state.h"
 #include "channels/topic.h"
 
@@ -74,28 +75,63 @@ void retained_note(struct broker *broker, bool from_link)
     for (size_t i = 0; unpacked->any_retained && i < unpacked->count; i++) {
         /* A value from a link would go stale when the interest that drew it here ended. That of a
          * <record> does not end. */
-        if (unpacked->events[i].flags & EVENT_RETAIN &&
-            (!from_link || unpacked->topics[i]->is_recorded))
-            retained_set(&broker->retained, &unpacked->events[i]);
+        struct event event = unpacked->events[i];
+        if (!(event.flags & EVENT_RETAIN) || (from_link && !unpacked->topics[i]->is_recorded))
+            continue;
+
+        /* Vetting refuses what it can foresee, but not what fills the last room in one batch. */
+        struct error error;
+        if (retained_check(&broker->retained, &event, &error) != RN_OK) {
+            if (broker->retained.overflowed++ == 0)
+                log_warning("%s", error.message);
+            event.payload.size = 0;
+        }
+        retained_set(&broker->retained, &event);
     }
 }
 
-void retained_offer(struct broker *broker, struct subscription *subscription)
+struct offer {
+    struct subscription *subscription;
+    uint64_t up_to_seq;
+    size_t allowance;
+    struct queue values;
+    uint64_t left_out;
+};
+
+static void offer_value(struct offer *offer, const struct value *value)
 {
-    struct router *router = &broker->router;
+    struct router *router = &offer->subscription->broker->router;
+    if (!value || value->event->seq > offer->up_to_seq)
+        return;
+    if (queue_size(&offer->values) < offer->allowance)
+        subscription_filter_into(offer->subscription, value->event, router->subject,
+                                 &router->selected, &offer->values);
+    else
+        offer->left_out++;
+}
+
+void retained_offer(struct subscription *subscription, uint64_t up_to_seq)
+{
+    const struct retained *retained = &subscription->broker->retained;
     struct bytes pattern = subscription->interest->pattern;
-    struct queue values = {0};
+    struct offer offer = {.subscription = subscription,
+                          .up_to_seq = up_to_seq,
+                          .allowance =
+                              pressure_allowance(subscription_first_member(subscription)->session)};
     if (!pattern_has_wildcard(pattern)) {
-        const struct value *value = map_get(&broker->retained.by_topic, pattern);
-        if (value)
-            subscription_filter_into(subscription, value->event, router->subject, &router->selected,
-                                     &values);
+        offer_value(&offer, map_get(&retained->by_topic, pattern));
     } else {
-        list_each (value, &broker->retained.by_age, struct value, by_age) {
+        list_each (value, &retained->by_age, struct value, by_age) {
             if (pattern_matches(pattern, value->event->topic))
-                subscription_filter_into(subscription, value->event, router->subject,
-                                         &router->selected, &values);
+                offer_value(&offer, value);
         }
     }
-    queue_insert(&subscription->queue, NULL, &values, SOURCE_RETAINED);
+    if (offer.left_out)
+        queue_append_gap(&offer.values, RN_GAP_AT_MOST, offer.left_out,
+                         "the retained values do not fit the subscription's queue");
+
+    /* After a notice of what a reconnection lost, but before what the archive makes good. */
+    struct entry *last = entry_at(subscription->queue.entries.last);
+    queue_insert(&subscription->queue, last && last->kind == ENTRY_HISTORY ? last : NULL,
+                 &offer.values, SOURCE_RETAINED);
 }

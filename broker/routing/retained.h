@@ -13,6 +13,7 @@ struct retained {
     struct map by_topic;
     struct list by_age; /* So that each origin's values are given in that origin's order. */
     size_t memory;
+    uint64_t overflowed; /* Events that were delivered, but for which there was no room here. */
 };
 
 void retained_release(struct retained *retained);
@@ -28,5 +29,5 @@ bool retained_has(const struct retained *retained, struct bytes topic);
 /* Keeps those of the router's unpacked events that ask for it. */
 void retained_note(struct broker *broker, bool from_link);
 
-/* Queues the values that the subscription wants. */
-void retained_offer(struct broker *broker, struct subscription *subscription);
+/* Queues the values that the subscription wants, but for recorded ones after that seq. */
+void retained_offer(struct subscription *subscription, uint64_t up_to_seq);

@@ -104,13 +104,12 @@ static bool wants_any(struct router *router, const struct interest *interest, st
     return !interest->where;
 }
 
-struct interest *router_find(struct broker *broker, interest_test *test)
+struct interest *router_find(struct router *router, interest_test *test, const void *context)
 {
-    struct router *router = &broker->router;
     for (struct run run = {0}; next_run(&router->unpacked, &run);) {
         for (size_t i = 0; run.topic && i < run.topic->match_count; i++) {
             struct interest *interest = run.topic->matches[i];
-            if (test(interest, run.topic, broker) && wants_any(router, interest, run))
+            if (test(interest, run.topic, context) && wants_any(router, interest, run))
                 return interest;
         }
     }
@@ -208,7 +207,7 @@ static void finish_picks(struct router *router, struct subscription *subscriptio
     picks->end = 0;
 }
 
-void router_dispatch(struct broker *broker, const struct link *from, bool could_have_paused)
+void router_dispatch(struct broker *broker, const struct link *from)
 {
     struct router *router = &broker->router;
     broker->counters.published += router->unpacked.count;
@@ -222,7 +221,7 @@ void router_dispatch(struct broker *broker, const struct link *from, bool could_
         struct subscription *subscription =
             LIST_POP(&router->touched, struct subscription, picks.touched);
         finish_picks(router, subscription);
-        pressure_after_dispatch(subscription, shared, could_have_paused);
+        pressure_after_dispatch(subscription, shared, !from);
         subscription_wake(subscription);
     }
 }

@@ -56,11 +56,10 @@ struct batch *router_repack(struct router *router);
 void router_set_seqs(struct router *router, const uint64_t *seqs);
 
 typedef bool interest_test(const struct interest *interest, const struct topic *topic,
-                           const struct broker *broker);
+                           const void *context);
 
 /* The first interest that passes the test and wants one of the unpacked events, or NULL. */
-struct interest *router_find(struct broker *broker, interest_test *test);
+struct interest *router_find(struct router *router, interest_test *test, const void *context);
 
-/* Nothing goes back over the link that it came from. `could_have_paused` says that the publisher
- * was held to the room in the queues, so that they need no trimming on its account. */
-void router_dispatch(struct broker *broker, const struct link *from, bool could_have_paused);
+/* Nothing goes back over the link that it came from. */
+void router_dispatch(struct broker *broker, const struct link *from);

@@ -5,6 +5,7 @@
 #include "channels/topic.h"
 
 enum {
+    BLOCK_FULL_SIZE = 64 * KIB,
     BLOCK_MIN_SIZE = 4 * KIB,
     BLOCKS_PER_QUOTA = 8, /* Retention takes whole blocks, so they are kept small beside it. */
     BLOCKS_PER_KEEP = 16,
@@ -22,8 +23,8 @@ struct append {
 static uint64_t block_size_of(const struct stream *stream)
 {
     uint64_t share = stream->rule->max_size / BLOCKS_PER_QUOTA;
-    if (!stream->rule->max_size || share > BATCH_FULL_SIZE)
-        return BATCH_FULL_SIZE;
+    if (!stream->rule->max_size || share > BLOCK_FULL_SIZE)
+        return BLOCK_FULL_SIZE;
     return share < BLOCK_MIN_SIZE ? BLOCK_MIN_SIZE : share;
 }
 
@@ -88,7 +89,7 @@ static void add_block(struct draft *draft, struct batch_writer *writer)
     /* Trying to compress images or ciphertext would take a third of the time, for nothing. */
     if (stream->plain_blocks)
         stream->plain_blocks--;
-    else if (block->size >= BATCH_FULL_SIZE / 2 &&
+    else if (block->size >= BLOCK_FULL_SIZE / 2 &&
              block->data.size > block->size - block->size / 16)
         stream->plain_blocks = PLAIN_BLOCKS;
 }

@@ -9,7 +9,7 @@ void event_strings_release(struct event_strings *strings)
 
 const struct event *client_event(const rn_event *event)
 {
-    return &event->event;
+    return event->event;
 }
 
 uint32_t rn_event_subscription(const rn_event *event)
@@ -20,8 +20,8 @@ uint32_t rn_event_subscription(const rn_event *event)
 const char *rn_event_topic(const rn_event *event)
 {
     struct event_strings *strings = event->strings;
-    if (!strings->topic.data || strings->topic.data != event->event.topic.data) {
-        strings->topic = event->event.topic;
+    if (!strings->topic.data || strings->topic.data != event->event->topic.data) {
+        strings->topic = event->event->topic;
         strings->topic_text.size = 0;
         buffer_append(&strings->topic_text, strings->topic);
     }
@@ -30,29 +30,29 @@ const char *rn_event_topic(const rn_event *event)
 
 const void *rn_event_payload(const rn_event *event)
 {
-    return event->event.payload.data;
+    return event->event->payload.data;
 }
 
 size_t rn_event_size(const rn_event *event)
 {
-    return event->event.payload.size;
+    return event->event->payload.size;
 }
 
 int64_t rn_event_time(const rn_event *event)
 {
-    return event->event.time;
+    return event->event->time;
 }
 
 uint64_t rn_event_seq(const rn_event *event)
 {
-    return event->event.seq;
+    return event->event->seq;
 }
 
 /* A value is copied to the same offset as it has in the attributes. The byte after it there is the
  * next tag, so its NUL harms no other value, and all can be in use at once. */
 static const char *attribute_string(const rn_event *event, struct bytes value)
 {
-    struct bytes attributes = event->event.attributes;
+    struct bytes attributes = event->event->attributes;
     char *copy = buffer_reserve(&event->strings->attributes_text, attributes.size + 1) +
                  (value.data - attributes.data);
     memcpy(copy, value.data, value.size);
@@ -63,14 +63,14 @@ static const char *attribute_string(const rn_event *event, struct bytes value)
 const char *rn_event_content_type(const rn_event *event)
 {
     struct bytes value;
-    bool found = event_attribute(&event->event, ATTRIBUTE_CONTENT_TYPE, &value);
+    bool found = event_attribute(event->event, ATTRIBUTE_CONTENT_TYPE, &value);
     return found ? attribute_string(event, value) : NULL;
 }
 
 const char *rn_event_header(const rn_event *event, const char *name)
 {
     struct bytes value;
-    bool found = event_header(&event->event, bytes_of(name), &value);
+    bool found = event_header(event->event, bytes_of(name), &value);
     return found ? attribute_string(event, value) : NULL;
 }
 

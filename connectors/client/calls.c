@@ -46,7 +46,7 @@ void call_take_replies(rn_client *client, struct batch *batch)
         if (event_attribute(&reader.event, ATTRIBUTE_CORRELATION, &correlation) &&
             bytes_equal(correlation, MAP_KEY(call->id))) {
             call->reply_batch = batch_share(batch);
-            call->reply.event = reader.event;
+            call->reply_event = reader.event;
             call_finish(client, RN_OK, (struct bytes){0});
         }
     }
@@ -64,7 +64,7 @@ static rn_status listen_for_replies(rn_client *client)
                               &call->reply_subscription);
 }
 
-static rn_status request(rn_client *client, struct event *event, int timeout)
+static rn_status request(rn_client *client, struct event *event, int64_t deadline)
 {
     struct call *call = &client->call;
     struct batch *previous_reply = call->reply_batch; /* The new request may quote it. */
@@ -79,13 +79,13 @@ static rn_status request(rn_client *client, struct event *event, int timeout)
     event->attributes = buffer_bytes(attributes);
 
     outbox_seal(client); /* In a batch of its own, a refusal can only mean this event. */
-    rn_status status = outbox_publish(client, event);
+    rn_status status = outbox_publish(client, event, NULL, deadline);
     batch_release(&previous_reply);
     if (status != RN_OK)
         return status;
     outbox_seal(client);
     call->batch_number = client->outbox.last_number;
-    return await_outcome(client, deadline_after(timeout));
+    return await_outcome(client, deadline);
 }
 
 rn_status rn_request(rn_client *client, const char *topic, const void *payload, size_t size,
@@ -96,7 +96,7 @@ rn_status rn_request(rn_client *client, const char *topic, const void *payload, 
     if (status == RN_OK)
         status = listen_for_replies(client);
     if (status == RN_OK)
-        status = request(client, &event, timeout);
+        status = request(client, &event, deadline_after(timeout));
     *reply = status == RN_OK ? &client->call.reply : NULL;
     return client_leave(client, status);
 }
@@ -114,7 +114,7 @@ static rn_status reply(rn_client *client, const struct event *request, struct ev
         attributes_append(attributes, ATTRIBUTE_CORRELATION, correlation);
     event->attributes = buffer_bytes(attributes);
 
-    rn_status status = outbox_publish(client, event);
+    rn_status status = outbox_publish(client, event, NULL, NEVER);
     outbox_seal(client); /* Somebody is waiting. */
     return status;
 }
@@ -124,7 +124,7 @@ rn_status rn_reply(rn_client *client, const rn_event *request, const void *paylo
     struct event event = {.payload = {payload, size}};
     rn_status status = client_enter(client);
     if (status == RN_OK)
-        status = reply(client, &request->event, &event);
+        status = reply(client, request->event, &event);
     return client_leave(client, status);
 }
 

@@ -57,8 +57,8 @@ rn_client *client_new_in(void *context)
     client->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     client->outbox.window = DEFAULT_WINDOW;
     random_fill(client->outbox.origin, ORIGIN_SIZE);
-    client->inbox.event.strings = &client->inbox.strings;
-    client->call.reply.strings = &client->call.strings;
+    client->call.reply =
+        (rn_event){.event = &client->call.reply_event, .strings = &client->call.strings};
     return client;
 }
 
@@ -187,9 +187,18 @@ static bool is_open_or_refused(const rn_client *client, const void *unused)
     return dialer_is_open(client->dialer) || dialer_explain(client->dialer, &reason) == RN_REFUSED;
 }
 
+/* glibc gives freed memory back to the kernel above a threshold, so that each burst of batches
+ * would fault its pages in again. It raises that threshold to the largest block ever freed. */
+static void accustom_allocator(void)
+{
+    void *volatile block = malloc(8 * MIB);
+    free(block);
+}
+
 static rn_status dial(rn_client *client, const char *brokers)
 {
     if (!client->zeromq) {
+        accustom_allocator();
         client->zeromq = zmq_ctx_new();
         client->owns_zeromq = client->zeromq != NULL;
     }

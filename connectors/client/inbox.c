@@ -11,6 +11,7 @@ struct delivery {
     rn_status status; /* RN_OK for events; otherwise it is a notice. */
 
     struct batch *batch;
+    uint64_t position; /* 0 for retained values, whose seqs say nothing of how far it has got. */
     bool ordered;
 
     rn_gap gap;
@@ -55,6 +56,7 @@ void inbox_take_delivery(rn_client *client, const struct message *message)
 
     struct delivery *delivery = add(client, message, RN_OK);
     delivery->batch = batch_share(message->batch);
+    delivery->position = message->code;
     delivery->ordered = !(message->flags & DELIVER_UNORDERED);
 }
 
@@ -93,7 +95,8 @@ void inbox_count_taken(rn_client *client)
     struct client_subscription *subscription = inbox->current_subscription;
     if (subscription && inbox->current->session == client->session)
         subscription->taken += inbox->current_taken;
-    if (subscription && inbox->current_position > subscription->taken_position)
+    if (subscription && inbox->current->session >= subscription->archive_since &&
+        inbox->current_position > subscription->taken_position)
         subscription->taken_position = inbox->current_position;
     inbox->current_taken = inbox->current_position = 0;
 }
@@ -120,11 +123,10 @@ static bool next_in_current(struct inbox *inbox)
     while (inbox->current_subscription && batch_next(&inbox->reader)) {
         const struct event *event = &inbox->reader.event;
         inbox->current_taken++;
-        if (event->seq > inbox->current_position)
+        if (event->seq > inbox->current_position && event->seq <= inbox->current->position)
             inbox->current_position = event->seq;
-        if (inbox->current->ordered && !origins_accept(&inbox->current_subscription->seen, event))
+        if (!origins_accept(&inbox->current_subscription->seen, event) && inbox->current->ordered)
             continue;
-        inbox->event.event = *event;
         uint64_t taken = atomic_load_explicit(&inbox->taken, memory_order_relaxed);
         atomic_store_explicit(&inbox->taken, taken + 1, memory_order_relaxed);
         return true;
@@ -163,7 +165,10 @@ static rn_status next_delivery(rn_client *client, int64_t deadline)
             subscription_find(client, inbox->current->subscription);
         if (!subscription)
             continue;
-        inbox->event = (rn_event){.subscription = subscription->id, .strings = &inbox->strings};
+        inbox->reader = (struct batch_reader){0};
+        inbox->event = (rn_event){.event = &inbox->reader.event,
+                                  .subscription = subscription->id,
+                                  .strings = &inbox->strings};
         if (inbox->current->status != RN_OK)
             return give_notice(client, subscription);
         inbox->current_subscription = subscription;

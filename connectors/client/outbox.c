@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-/* An event that follows a batch by less than this is part of a burst, and waits for company. */
+/* An event that follows a batch by less than this is part of a burst, and waits for company. So
+ * does one that would only queue at the broker. */
 #define BURST_SPACING (250 * MICROSECOND)
 
 struct sealed_batch {
@@ -139,12 +140,13 @@ static void add(rn_client *client, struct event *event)
 
     /* Unsigned, so that a clock set back also counts as a long time. */
     bool in_burst = (uint64_t)(event->published - outbox->last_sealed) < BURST_SPACING;
-    if (in_burst && outbox->open.count == 1)
-        buffer_reserve(&outbox->open.events, BATCH_FULL_SIZE + 2 * KIB);
+    bool broker_is_behind = outbox->sealed_cost >= BATCH_FULL_SIZE;
+    if (broker_is_behind && outbox->open.count == 0)
+        buffer_reserve(&outbox->open.events, BATCH_FULL_SIZE + event->payload.size + 2 * KIB);
     batch_append(&outbox->open, event);
     outbox->open_is_durable |= event->flags & EVENT_DURABLE;
 
-    if (!in_burst || batch_writer_is_full(&outbox->open))
+    if (!(in_burst || broker_is_behind) || batch_writer_is_full(&outbox->open))
         outbox_seal(client);
     else
         keeper_alert(client);
@@ -166,33 +168,29 @@ static bool has_room(const rn_client *client, const void *unused)
     return client->outbox.sealed_cost < client->outbox.window;
 }
 
-static rn_status make_room(rn_client *client)
+static rn_status make_room(rn_client *client, int64_t deadline)
 {
     if (client->outbox.open.count == 0 && client->outbox.sent_cost >= client->outbox.window / 2)
         client_service(client);
     if (!dialer_is_open(client->dialer) && client_is_out_of_patience(client, clock_steady()))
         return dialer_explain(client->dialer, &client->error);
     rn_status status =
-        has_room(client, NULL) ? RN_OK : client_wait(client, FOR_BROKER, NEVER, has_room, NULL);
+        has_room(client, NULL) ? RN_OK : client_wait(client, FOR_BROKER, deadline, has_room, NULL);
     return status == RN_OK && take_refusal(client) ? RN_REFUSED : status;
 }
 
-static rn_status publish(rn_client *client, struct event *event, const int64_t *time)
+rn_status outbox_publish(rn_client *client, struct event *event, const int64_t *time,
+                         int64_t deadline)
 {
     rn_status status = check(client, event);
     if (status == RN_OK)
-        status = make_room(client);
+        status = make_room(client, deadline);
     if (status != RN_OK)
         return status;
     event->published = clock_wall();
     event->time = time ? *time : event->published;
     add(client, event);
     return RN_OK;
-}
-
-rn_status outbox_publish(rn_client *client, struct event *event)
-{
-    return publish(client, event, NULL);
 }
 
 static rn_status apply_envelope(rn_client *client, const rn_envelope *envelope, struct event *event)
@@ -223,7 +221,7 @@ rn_status rn_publish_with(rn_client *client, const char *topic, const void *payl
     if (status == RN_OK && envelope)
         status = apply_envelope(client, envelope, &event);
     if (status == RN_OK)
-        status = publish(client, &event, envelope ? envelope->time : NULL);
+        status = outbox_publish(client, &event, envelope ? envelope->time : NULL, NEVER);
     return client_leave(client, status);
 }
 

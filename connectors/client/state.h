@@ -13,7 +13,7 @@
 #include <semaphore.h>
 
 struct rn_event {
-    struct event event;
+    const struct event *event;
     uint32_t subscription;
     rn_gap gap;
     uint64_t missed;
@@ -52,6 +52,7 @@ struct client_subscription {
     bool confirmed, leaving, ended;
     rn_status end_status;
     char *archive;                  /* Whose seq these are, from the last SUBSCRIBED. */
+    uint64_t archive_since;         /* The session in which that last changed. */
     uint64_t position, received;    /* Where to resume after a reconnection. */
     struct origins seen;            /* The caller's alone. */
     uint64_t taken, taken_position; /* In this session; and ever. */
@@ -86,6 +87,7 @@ struct call {
     uint32_t reply_subscription;
     struct buffer reply_topic;
     struct batch *reply_batch;
+    struct event reply_event;
     rn_event reply;
     struct event_strings strings;
 };
@@ -146,7 +148,8 @@ void keeper_stop(rn_client *client);
 void keeper_alert(rn_client *client);
 
 /* outbox.c */
-rn_status outbox_publish(rn_client *client, struct event *event);
+rn_status outbox_publish(rn_client *client, struct event *event, const int64_t *time,
+                         int64_t deadline);
 void outbox_seal(rn_client *client);
 void outbox_reopen(rn_client *client, const struct message *welcome);
 void outbox_take_ack(rn_client *client, const struct message *ack);

@@ -79,10 +79,6 @@ void subscriptions_reopen(rn_client *client)
             continue;
         subscription->taken = subscription->declared = 0;
         send_subscribe(client, subscription);
-        if (subscription->declared_position)
-            send_handled(client, subscription);
-        if (subscription->leaving)
-            send_unsubscribe(client, subscription->id);
     }
 }
 
@@ -92,11 +88,19 @@ void subscriptions_take_subscribed(rn_client *client, const struct message *subs
     if (!subscription)
         return;
     struct bytes archive = options_find(subscribed->options, "archive");
+    if (!bytes_are(archive, subscription->archive)) {
+        subscription->taken_position = subscription->declared_position = 0;
+        subscription->archive_since = client->session;
+    }
     free(subscription->archive);
     subscription->archive = memory_string(archive.data, archive.size);
     subscription->position = subscribed->count;
     subscription->confirmed = true;
     client->news = true;
+    if (subscription->declared_position)
+        send_handled(client, subscription);
+    if (subscription->leaving)
+        send_unsubscribe(client, subscription->id);
 }
 
 void subscriptions_take_end(rn_client *client, const struct message *end)

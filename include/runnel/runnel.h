@@ -101,8 +101,9 @@ RN_API rn_status rn_unsubscribe(rn_client *client, uint32_t subscription);
 RN_API rn_status rn_next(rn_client *client, int timeout, const rn_event **event);
 
 /* A group hands what a member leaves unhandled to another, and a named cursor moves only past what
- * is handled. An event counts as handled once the next is asked for, unless its subscription has
- * the option "handled", "manually": then this call declares all that was taken so far. */
+ * is handled. Events count as handled, a batch at a time, once later ones are asked for, unless
+ * their subscription has the option "handled", "manually": then this call declares all that was
+ * taken so far. */
 RN_API void rn_handled(rn_client *client);
 
 /* For the caller's own event loop. When it is readable, call rn_next() with a timeout of 0 until

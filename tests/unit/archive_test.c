@@ -176,7 +176,7 @@ Test(archive, the_quota_holds_under_appends_alone)
     append_numbered(archive, "quiet", 10, 0);
     for (int i = 0; i < 60; i++) {
         append_numbered(archive, "busy", i % 20 ? 700 : 20000, 0);
-        cr_assert_leq(archive_totals(archive).bytes, MIB + BATCH_FULL_SIZE);
+        cr_assert_leq(archive_totals(archive).bytes, MIB + 64 * KIB);
     }
     cr_assert_gt(archive_totals(archive).bytes, MIB * 8 / 10);
     cr_assert_eq(replay_numbered("data", query_of("quiet", 1, 10)).events, 10);

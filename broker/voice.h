@@ -1,0 +1,17 @@
+/* The broker's own events, under $SYS/. They enter through a session like anybody's. */
+#pragma once
+
+#include "connectors/session.h"
+
+/* A zeroed one is ready. */
+struct voice {
+    struct peer peer;
+    struct session *session;
+    uint64_t counter;
+    struct batch_writer said;
+};
+
+/* Gives the event its identity and publish time. It is published in this turn. */
+void voice_say(struct broker *broker, struct event event);
+
+void voice_flush(struct broker *broker);
