@@ -110,6 +110,11 @@ static void write_value(const struct page *page, const char *name, json_t *value
 
 /* Tables */
 
+static bool is_table(const json_t *value)
+{
+    return json_is_object(json_array_get(value, 0));
+}
+
 static int width_since(const struct buffer *text, size_t start)
 {
     struct bytes written = {text->data + start, text->size - start};
@@ -153,13 +158,29 @@ static void write_row(const struct page *page, json_t *row, const struct column 
     buffer_append_byte(page->text, '\n');
 }
 
+/* A value for each member that is a column. One that holds a table in any row is not. */
+static json_t *find_columns(json_t *rows)
+{
+    size_t index;
+    const char *name;
+    json_t *row, *value, *examples = json_object();
+    json_array_foreach (rows, index, row)
+        json_object_update_missing(examples, row);
+    json_array_foreach (rows, index, row) {
+        json_object_foreach (row, name, value) {
+            if (is_table(value))
+                json_object_del(examples, name);
+        }
+    }
+    return examples;
+}
+
+/* A table within a row goes below that row. */
 static void write_table(const struct page *page, json_t *rows, int indent)
 {
     size_t index;
     const char *name;
-    json_t *row, *example, *examples = json_object();
-    json_array_foreach (rows, index, row)
-        json_object_update_missing(examples, row);
+    json_t *row, *value, *example, *examples = find_columns(rows);
 
     struct column *columns = memory_zeroed((json_object_size(examples) + 1) * sizeof *columns);
     struct column *column = columns;
@@ -172,18 +193,18 @@ static void write_table(const struct page *page, json_t *rows, int indent)
         column++;
     }
     write_row(page, NULL, columns, indent);
-    json_array_foreach (rows, index, row)
+    json_array_foreach (rows, index, row) {
         write_row(page, row, columns, indent);
+        json_object_foreach (row, name, value) {
+            if (is_table(value))
+                write_table(page, value, indent + 2);
+        }
+    }
     free(columns);
     json_decref(examples);
 }
 
 /* Objects */
-
-static bool is_table(const json_t *value)
-{
-    return json_is_object(json_array_get(value, 0));
-}
 
 static void write_object(const struct page *page, json_t *object, int indent)
 {
@@ -238,8 +259,8 @@ bool report_lay_out(struct bytes json, const struct zone *zone, struct buffer *t
     return is_object;
 }
 
-static rn_status print_answer(struct bytes answer, const struct zone *zone, bool as_json,
-                              struct error *error)
+rn_status report_print(struct bytes answer, const struct zone *zone, bool as_json,
+                       struct error *error)
 {
     struct buffer text = {0};
     rn_status status = RN_OK;
@@ -254,7 +275,7 @@ static rn_status print_answer(struct bytes answer, const struct zone *zone, bool
 }
 
 rn_status report_run(struct connection *connection, const struct arguments *arguments,
-                     const char *const *options, struct error *error)
+                     const char *command, const char *const *options, struct error *error)
 {
     struct zone *zone = NULL;
     struct buffer answer = {0};
@@ -262,12 +283,12 @@ rn_status report_run(struct connection *connection, const struct arguments *argu
     if (status == RN_OK)
         status = connection_open(connection, USUAL_PATIENCE, error);
     if (status == RN_OK) {
-        status = client_manage(connection->client, arguments->command->name, options, &answer);
+        status = client_manage(connection->client, command, options, &answer);
         connection_result(connection, status, error);
     }
     if (status == RN_OK)
         status =
-            print_answer(buffer_bytes(&answer), zone, argument_given(arguments, "json"), error);
+            report_print(buffer_bytes(&answer), zone, argument_given(arguments, "json"), error);
     buffer_release(&answer);
     zone_destroy(&zone);
     return status;

@@ -6,7 +6,7 @@ static rn_status run(const struct arguments *arguments, struct error *error)
     struct connection connection;
     rn_status status = connection_prepare(&connection, arguments, error);
     if (status == RN_OK)
-        status = report_run(&connection, arguments, NULL, error);
+        status = report_run(&connection, arguments, "status", NULL, error);
     connection_release(&connection);
     return status;
 }

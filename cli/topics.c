@@ -10,7 +10,8 @@ static rn_status run(const struct arguments *arguments, struct error *error)
     if (status == RN_OK)
         status = pattern_check(bytes_of(pattern), error);
     if (status == RN_OK)
-        status = report_run(&connection, arguments, RN_OPTIONS("pattern", pattern), error);
+        status =
+            report_run(&connection, arguments, "topics", RN_OPTIONS("pattern", pattern), error);
     connection_release(&connection);
     return status;
 }

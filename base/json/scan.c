@@ -370,6 +370,21 @@ const struct json_node *json_member(const struct json_index *index, const struct
     return found;
 }
 
+const struct json_node *json_find_field(struct json_index *index, struct bytes text,
+                                        const char *name)
+{
+    const struct json_node *node = json_scan(index, text);
+    while (node) {
+        const struct json_node *found = json_member(index, node, bytes_of(name));
+        const char *dot = strchr(name, '.');
+        if (found || !dot)
+            return found;
+        node = json_member(index, node, (struct bytes){name, (size_t)(dot - name)});
+        name = dot + 1;
+    }
+    return NULL;
+}
+
 const struct json_node *json_element(const struct json_index *index, const struct json_node *array,
                                      int64_t position)
 {

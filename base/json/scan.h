@@ -49,6 +49,10 @@ const struct json_node *json_member(const struct json_index *index, const struct
 const struct json_node *json_element(const struct json_index *index, const struct json_node *array,
                                      int64_t position);
 
+/* Scans the text for a member of that very name, or else for a path such as meta.time. */
+const struct json_node *json_find_field(struct json_index *index, struct bytes text,
+                                        const char *name);
+
 /* Decodes what is between the quotes of a valid string, and returns the size of the result. That is
  * never more than `escaped.size`. */
 size_t json_unescape(struct bytes escaped, char *out);

@@ -207,22 +207,6 @@ static rn_status start_text(struct file_reader *reader, struct error *error)
 
 /* Times */
 
-/* A field of that very name, or else a path such as meta.time. */
-static const struct json_node *find_field(struct json_index *index, struct bytes json,
-                                          const char *name)
-{
-    const struct json_node *node = json_scan(index, json);
-    while (node) {
-        const struct json_node *found = json_member(index, node, bytes_of(name));
-        const char *dot = strchr(name, '.');
-        if (found || !dot)
-            return found;
-        node = json_member(index, node, (struct bytes){name, (size_t)(dot - name)});
-        name = dot + 1;
-    }
-    return NULL;
-}
-
 /* Reads on through a file, for a date such as 13/01/2026 that shows how to read the others. */
 static enum date_order scout_date_order(const struct file_reader *reader)
 {
@@ -257,7 +241,7 @@ static rn_status read_time(struct file_reader *reader, struct error *error)
     struct file_options *options = &reader->options;
     struct event *event = &reader->record.event;
     const struct json_node *field =
-        find_field(&reader->fields, event->payload, options->time_field);
+        json_find_field(&reader->fields, event->payload, options->time_field);
     if (!field || bytes_are(json_text(&reader->fields, field), "null"))
         return FAIL(error, RN_INVALID, "the time field \"%s\" is %s", options->time_field,
                     field ? "empty" : "missing");

@@ -64,6 +64,8 @@ static void take(struct slet *slet, const struct file_record *record, int64_t no
     item.time = record->has_time ? item.time : now;
     item.topic = item.topic.size ? item.topic : state->name;
     state->line = record->line;
+    if (record->remark)
+        log_info("%s: %s", file_reader_name(state->reader), record->remark);
     passage_begin(passage, &item);
 
     const struct setting *topic = &slet->settings[TOPIC];

@@ -53,22 +53,10 @@ static rn_status open_source(struct slet *slet, struct error *error)
     return status == RN_OK ? subscribe(slet, state->client, error) : status;
 }
 
-/* A member that has the whole name outranks a path through its dots. */
-static const struct json_node *follow_path(const struct json_index *index,
-                                           const struct json_node *node, const char *path)
-{
-    const struct json_node *whole = node ? json_member(index, node, bytes_of(path)) : NULL;
-    struct bytes first = {path, strcspn(path, ".")};
-    if (whole || !node || !path[first.size])
-        return whole;
-    return follow_path(index, json_member(index, node, first), path + first.size + 1);
-}
-
 static bool read_time(struct state *state, const char *field, struct event *item,
                       struct error *error)
 {
-    const struct json_node *node =
-        follow_path(&state->index, json_scan(&state->index, item->payload), field);
+    const struct json_node *node = json_find_field(&state->index, item->payload, field);
     if (!node)
         return FAIL(error, false, "it has no field \"%s\" to take its time from", field);
 
@@ -145,7 +133,7 @@ static bool catch_up(struct slet *slet)
     if (client_manage(state->client, "backlog", NULL, &answer) != RN_OK)
         slet_fail(slet, "cannot tell whether events are waiting: %s", rn_error(state->client));
     const struct json_node *waiting =
-        follow_path(&state->index, json_scan(&state->index, buffer_bytes(&answer)), "waiting");
+        json_find_field(&state->index, buffer_bytes(&answer), "waiting");
     bool caught_up = !waiting || bytes_are(json_text(&state->index, waiting), "0");
     buffer_release(&answer);
     return caught_up;

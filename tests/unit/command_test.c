@@ -99,6 +99,17 @@ Test(command, a_report_lays_out_members_that_it_has_never_heard_of)
         "  b           -  1, 2\n");
 }
 
+Test(command, a_table_within_a_row_goes_below_it)
+{
+    expect_layout("{\"meshes\":[{\"name\":\"a\",\"slets\":[{\"kind\":\"file\",\"in\":3}]},"
+                  "{\"name\":\"b\",\"slets\":[]}]}",
+                  "NAME\n"
+                  "a\n"
+                  "  KIND  IN\n"
+                  "  file   3\n"
+                  "b\n");
+}
+
 Test(command, a_report_of_a_list_is_a_bare_table)
 {
     expect_layout("{\"topics\":[{\"topic\":\"a\",\"last\":1769868000500000000}],\"forgotten\":0}",
