@@ -40,12 +40,24 @@ char *path_in(const char *folder, const char *name)
 
 /* Failure */
 
+/* SQLite forgets the cause of a failed commit, but the log's file remembers it. */
+static int system_cause(sqlite3 *db, int code)
+{
+    int cause = sqlite3_system_errno(db);
+    sqlite3_file *log = NULL;
+    if (!cause && db && code == SQLITE_IOERR)
+        sqlite3_file_control(db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    if (log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &cause);
+    return cause;
+}
+
 void store_fail(struct store *store, int code)
 {
     if (store->failure || code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return;
     store->failure = code & 0xff;
-    store->system_failure = sqlite3_system_errno(store->db);
+    store->system_failure = system_cause(store->db, store->failure);
 }
 
 bool store_forgive_damage(struct store *store)
@@ -67,7 +79,8 @@ rn_status store_status(const struct store *store, struct error *error)
                     "on <record>",
                     store->path);
     case SQLITE_CORRUPT:
-        return FAIL(error, RN_FAILED, "%s is damaged; stop the node and run: runnel archive repair",
+        return FAIL(error, RN_FAILED,
+                    "%s is damaged; stop the node and run: runnel archive repair %s", store->path,
                     store->path);
     case SQLITE_NOTADB:
         return FAIL(error, RN_FAILED,
