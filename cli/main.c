@@ -14,6 +14,7 @@
     ROW(pub) \
     ROW(sub) \
     ROW(replay) \
+    ROW(archive) \
     ROW(topics) \
     ROW(status) \
     ROW(bench) \
@@ -103,7 +104,9 @@ static rn_status dispatch(const char *const *words, struct error *error)
 
 int main(int count, char **words)
 {
+    /* Either would end the process without a word, where a failed write can be reported. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
     struct error error = {0};
     rn_status status = dispatch((const char *const *)words + (count > 0), &error);
