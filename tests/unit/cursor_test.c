@@ -362,6 +362,25 @@ Test(cursor, a_deserted_group_holds_nobody_up_and_is_given_up_after_an_hour)
     cr_assert(member->events == 1 + 8 * 64 && member->gaps == 0);
 }
 
+Test(cursor, a_deserted_group_does_not_pause_the_publishers_of_what_is_not_recorded)
+{
+    start(RECORD);
+    const char *const *options = RN_OPTIONS("group", "g", "name", "n", "queue", "64KiB");
+    struct rig_client *member = rig_subscriber(&rig, "#", options);
+    publish("a");
+    die(member);
+    rig_flood(publisher, "chat", 8);
+    rig_advance(&rig, 100 * MILLISECOND);
+    cr_assert_eq(publisher->acknowledged, 9);
+    assert_mentions(manage("status", ""), "\"name\":\"rig\"");
+
+    member = rig_subscriber(&rig, "#", options);
+    for (uint64_t handled = 0; handled < member->events;)
+        handle(member, 0, handled = member->events);
+    assert_mentions(rig_log(member), "a ");
+    cr_assert_eq(member->events + member->missed, 1 + 8 * 64);
+}
+
 enum {
     JOBS = 400,
     WORKERS = 3,
