@@ -69,8 +69,8 @@ rn_status folder_lock(const char *folder, int *descriptor, struct error *error)
     *descriptor = -1;
     if (failure == EWOULDBLOCK)
         return FAIL(error, RN_FAILED,
-                    "the data folder %s is in use by another node; stop that one, or give each "
-                    "its own with <broker data=\"...\">",
+                    "the data folder %s is in use by another node; stop that one first (two "
+                    "nodes each need their own <broker data=\"...\">)",
                     folder);
     return FAIL(error, RN_FAILED, "cannot lock the data folder %s: %s; choose another", folder,
                 strerror(failure));
