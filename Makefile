@@ -34,6 +34,7 @@ SOURCES := $(filter-out channels/archive/sqlite/%,$(call sources,$(LAYERS)))
 TEST_SOURCES := $(call sources,tests/support tests/unit tests/e2e)
 CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
     $(addprefix base/,buffer.c clock.c error.c list.c map.c memory.c random.c text.c) \
+    base/json/number.c base/units.c \
     $(addprefix channels/,batch.c event.c origins.c topic.c)
 EXTENSION_SOURCES := $(call sources,channels/archive/sqlite) channels/batch.c channels/event.c \
     channels/topic.c $(addprefix channels/archive/,piece.c reader.c sketch.c store.c stream.c summary.c) \

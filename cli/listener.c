@@ -1,5 +1,6 @@
 #include "cli/listener.h"
 
+#include "base/timestamp.h"
 #include "channels/topic.h"
 #include "filters/expression.h"
 
@@ -26,37 +27,64 @@ void listener_set_number(struct listener *listener, const char *name, int64_t va
     listener_set(listener, name, text);
 }
 
-static rn_status check_expressions(const char *where, const char *select, struct error *error)
+rn_status listener_set_time(struct listener *listener, const struct arguments *arguments,
+                            const char *option, const char *name, int64_t *time,
+                            struct error *error)
+{
+    const char *text = argument_text(arguments, option);
+    if (!text)
+        return RN_OK;
+    rn_status status =
+        timestamp_parse(bytes_of(text), listener->printer.zone, clock_wall(), time, error);
+    listener_set_number(listener, name, *time);
+    return argument_blame(option, status, error);
+}
+
+rn_status listener_select(struct listener *listener, const struct arguments *arguments,
+                          bool is_prompt, struct error *error)
+{
+    const char *select = argument_text(arguments, "select");
+    struct selection *selection = NULL;
+    if (select && selection_compile(bytes_of(select), &selection, error) != RN_OK)
+        return argument_blame("select", RN_INVALID, error);
+    listener_set(listener, "select", select);
+
+    struct csv_style style = {.columns = is_prompt ? CSV_FIRST_FIELDS : CSV_ALL_FIELDS,
+                              .omits_envelope = select && !argument_given(arguments, "verbose")};
+    struct buffer fields = {0};
+    if (selection && !selection_has_star(selection)) {
+        struct event blank = {0};
+        struct subject *subject = subject_new();
+        subject_set(subject, &blank);
+        selection_apply(selection, subject, &fields);
+        subject_destroy(&subject);
+        style.columns = CSV_SAME_FIELDS;
+    }
+    printer_plan_table(&listener->printer, style, buffer_bytes(&fields));
+    buffer_release(&fields);
+    selection_destroy(&selection);
+    return RN_OK;
+}
+
+static rn_status set_where(struct listener *listener, const char *where, struct error *error)
 {
     struct expression *condition = NULL;
-    struct selection *selection = NULL;
-    rn_status status = RN_OK;
-    if (where)
-        status =
-            argument_blame("where", expression_compile(bytes_of(where), &condition, error), error);
-    if (select && status == RN_OK)
-        status =
-            argument_blame("select", selection_compile(bytes_of(select), &selection, error), error);
+    rn_status status = where ? expression_compile(bytes_of(where), &condition, error) : RN_OK;
     expression_destroy(&condition);
-    selection_destroy(&selection);
-    return status;
+    listener_set(listener, "where", where);
+    return argument_blame("where", status, error);
 }
 
 rn_status listener_prepare(struct listener *listener, const struct arguments *arguments,
                            struct error *error)
 {
     *listener = (struct listener){.wanted = UINT64_MAX, .idle_limit = NEVER};
-    const char *where = argument_text(arguments, "where");
-    const char *select = argument_text(arguments, "select");
-    listener_set(listener, "where", where);
-    listener_set(listener, "select", select);
-
     rn_status status = printer_start(&listener->printer, arguments, error);
     if (status == RN_OK)
         status = connection_prepare(&listener->connection, arguments, error);
     if (status == RN_OK)
         status = pattern_check(bytes_of(listener->connection.topic), error);
-    return status == RN_OK ? check_expressions(where, select, error) : status;
+    return status == RN_OK ? set_where(listener, argument_text(arguments, "where"), error) : status;
 }
 
 void listener_release(struct listener *listener)
@@ -86,13 +114,27 @@ static rn_status write_all(struct listener *listener, struct error *error)
     return status;
 }
 
-static rn_status print(struct listener *listener, const rn_event *event, struct error *error)
+rn_status listener_print(struct listener *listener, const struct event *event, struct error *error)
 {
-    printer_add(&listener->printer, client_event(event));
-    listener->received++;
-    rn_status status = RN_OK;
+    rn_status status = printer_add(&listener->printer, event, error);
+    listener->printed++;
+    /* A cursor moves only when nothing is pending, which a busy stream would never allow. */
+    if (status == RN_OK && listener->has_cursor && printer_is_full(&listener->printer))
+        return write_all(listener, error);
     while (status == RN_OK && printer_is_full(&listener->printer))
         status = write_piece(listener, error);
+    return status;
+}
+
+rn_status listener_pause(struct listener *listener, int64_t until, struct error *error)
+{
+    rn_status status = until > clock_steady() ? write_all(listener, error) : RN_OK;
+    for (int64_t left; status == RN_OK && (left = until - clock_steady()) > 0;) {
+        if (connection_is_interrupted())
+            status = RN_TIMEOUT;
+        else if (printer_is_unread(left < LOOK_SPACING ? left : LOOK_SPACING))
+            status = RN_END;
+    }
     return status;
 }
 
@@ -109,28 +151,25 @@ static rn_status log_gap(struct listener *listener, const rn_event *notice, stru
     return status;
 }
 
-/* A replay can be quiet for long while the broker searches. Any answer shows that it is there. */
-static bool broker_is_gone(struct listener *listener)
+static void log_broker(bool is_back)
 {
-    struct buffer answer = {0};
-    rn_status status = client_manage(listener->connection.client, "status", NULL, &answer);
-    if (status == RN_UNREACHABLE) /* Perhaps only for a moment; this call waits for its return. */
-        status = client_manage(listener->connection.client, "status", NULL, &answer);
-    buffer_release(&answer);
-    return status == RN_UNREACHABLE;
+    command_log("%s", is_back ? "the broker is back" : "lost the broker; trying again");
 }
 
-/* Like rn_next(), within the idle limit. */
+/* Like rn_next(), within the idle limit. Time for which events are held back is not idle. */
 static rn_status await_event(struct listener *listener, const rn_event **event)
 {
+    rn_client *client = listener->connection.client;
     int64_t start = clock_steady();
     for (int64_t idle = 0; idle < listener->idle_limit; idle = clock_steady() - start) {
         int64_t left = listener->idle_limit - idle;
         int timeout = (int)((left < LOOK_SPACING ? left : LOOK_SPACING) / MILLISECOND) + 1;
-        rn_status status = rn_next(listener->connection.client, timeout, event);
-        if (status != RN_TIMEOUT || connection_is_interrupted() || printer_is_unread())
+        rn_status status = rn_next(client, timeout, event);
+        if (status != RN_TIMEOUT || connection_is_interrupted() || printer_is_unread(0))
             return status;
-        if (listener->is_replay && broker_is_gone(listener))
+        if (client_holds_events(client))
+            start = clock_steady();
+        else if (listener->is_replay && client_check_broker(client) != RN_OK)
             return RN_UNREACHABLE;
     }
     return RN_TIMEOUT;
@@ -147,29 +186,47 @@ static rn_status take_next(struct listener *listener, rn_status *ending, struct 
         status = await_event(listener, &event);
 
     if (status == RN_OK)
-        return print(listener, event, error);
+        return (listener->take ? listener->take : listener_print)(listener, client_event(event),
+                                                                  error);
     if (status == RN_GAP)
         return log_gap(listener, event, error);
     *ending = connection_result(&listener->connection, status, error);
-    return status == RN_TIMEOUT && printer_is_unread() ? RN_END : RN_OK;
+    return status == RN_TIMEOUT && printer_is_unread(0) ? RN_END : RN_OK;
 }
 
 rn_status listener_run(struct listener *listener, struct error *error)
 {
+    client_report_broker(listener->connection.client, log_broker);
     rn_status output = RN_OK, ending = RN_OK;
-    while (output == RN_OK && ending == RN_OK && listener->received < listener->wanted) {
+    while (output == RN_OK && ending == RN_OK && listener->printed < listener->wanted) {
         if (connection_is_interrupted())
             ending = RN_TIMEOUT;
         else
             output = take_next(listener, &ending, error);
     }
-    /* The signal itself ends one wait for the reader, so the first RN_TIMEOUT proves nothing. */
-    if (output == RN_OK || output == RN_TIMEOUT) {
-        ending = output == RN_TIMEOUT ? RN_TIMEOUT : ending;
-        output = write_all(listener, error);
+    client_report_broker(listener->connection.client, NULL);
+    return output != RN_OK ? output : ending == RN_END ? RN_OK : ending;
+}
+
+rn_status listener_finish(struct listener *listener, rn_status status, struct error *error)
+{
+    if (status == RN_END)
+        return status;
+
+    /* The signal itself ends one wait for the reader, so an earlier RN_TIMEOUT proves nothing. */
+    struct error trouble = {""};
+    rn_status output, rest = RN_OK;
+    while ((output = write_all(listener, &trouble)) == RN_OK && rest == RN_OK) {
+        bool gives_up = listener->is_replay && connection_is_interrupted();
+        rest = gives_up ? RN_TIMEOUT : printer_add_rest(&listener->printer, &trouble);
     }
     if (output == RN_TIMEOUT)
         command_log("%zu bytes of output are lost, as nothing was reading them",
                     printer_pending(&listener->printer));
-    return output != RN_OK ? output : ending == RN_END ? RN_OK : ending;
+    if (output == RN_OK && rest != RN_END)
+        output = rest;
+    if (output == RN_OK || (status != RN_OK && status != RN_TIMEOUT))
+        return status;
+    *error = trouble;
+    return output;
 }

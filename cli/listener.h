@@ -18,21 +18,42 @@ struct listener {
     uint64_t wanted;    /* It ends after this many events, */
     int64_t idle_limit; /* or after this long without one. */
     bool is_replay;
+    bool has_cursor;
 
-    uint64_t received;
+    /* If set, it gets the events, and prints what it makes of them. It fails as the output does. */
+    rn_status (*take)(struct listener *listener, const struct event *event, struct error *error);
+
+    uint64_t printed;
     bool has_gaps;
 };
 
-/* Checks the pattern, --where, --select and the printer's options, all without a broker. Release
+/* Checks the pattern, --where and the printer's options, all without a broker. Release
  * the listener, even after a failure. */
 rn_status listener_prepare(struct listener *listener, const struct arguments *arguments,
                            struct error *error);
 void listener_release(struct listener *listener);
 
-/* Each adds an option for the broker. A NULL value adds none. */
+/* Has the broker apply --select, and lays out a table for what comes of it. Unless `is_prompt`, the
+ * rows of a table may be held back to the end. */
+rn_status listener_select(struct listener *listener, const struct arguments *arguments,
+                          bool is_prompt, struct error *error);
+
+/* Each adds an option for the subscription. A NULL value adds none. */
 void listener_set(struct listener *listener, const char *name, const char *value);
 void listener_set_number(struct listener *listener, const char *name, int64_t value);
+
+/* Passes the time that `option` gives on as `name`. Leaves `*time` alone if it is absent. */
+rn_status listener_set_time(struct listener *listener, const struct arguments *arguments,
+                            const char *option, const char *name, int64_t *time,
+                            struct error *error);
 
 /* Prints events and logs gaps. Gives RN_OK once it has those it wanted or all of a replay, RN_END
  * if stdout's reader left, and RN_TIMEOUT when it is idle or interrupted. */
 rn_status listener_run(struct listener *listener, struct error *error);
+
+/* For `take`, and for what follows the run. Each gives RN_OK, or ends as the run does. */
+rn_status listener_print(struct listener *listener, const struct event *event, struct error *error);
+rn_status listener_pause(struct listener *listener, int64_t until, struct error *error);
+
+/* Writes out all that is left. `status` is the outcome so far, and the result is the final one. */
+rn_status listener_finish(struct listener *listener, rn_status status, struct error *error);

@@ -1,5 +1,6 @@
 #include "cli/printer.h"
 
+#include "base/clock.h"
 #include "connectors/files/event_json.h"
 
 #include <errno.h>
@@ -10,13 +11,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static rn_status choose_style(struct printer *printer, const struct arguments *arguments,
+                              struct error *error)
+{
+    const char *format = argument_text(arguments, "format");
+    bool json = argument_given(arguments, "json"), verbose = argument_given(arguments, "verbose");
+    if (format && json && strcmp(format, "events") != 0)
+        return FAIL(error, RN_INVALID, "--json is a format too; leave out it or --format");
+    if (json || bytes_are(bytes_of(format), "events"))
+        printer->style = PRINT_JSON;
+    else if (!format || strcmp(format, "lines") == 0)
+        printer->style = verbose ? PRINT_VERBOSE : PRINT_PAYLOAD;
+    else if (strcmp(format, "csv") == 0)
+        printer->style = PRINT_CSV;
+    else
+        return FAIL(error, RN_INVALID,
+                    "--format: there is no format \"%s\"; choose lines, csv or events", format);
+    return RN_OK;
+}
+
 rn_status printer_start(struct printer *printer, const struct arguments *arguments,
                         struct error *error)
 {
     struct stat status;
-    *printer = (struct printer){.style = argument_given(arguments, "json")      ? PRINT_JSON
-                                         : argument_given(arguments, "verbose") ? PRINT_VERBOSE
-                                                                                : PRINT_PAYLOAD};
+    *printer = (struct printer){0};
+    if (choose_style(printer, arguments, error) != RN_OK)
+        return RN_INVALID;
     if (fstat(STDOUT_FILENO, &status) != 0)
         return FAIL(error, RN_FAILED, "cannot write the output: %s", strerror(errno));
     printer->target = S_ISFIFO(status.st_mode)   ? TO_PIPE
@@ -28,6 +48,7 @@ rn_status printer_start(struct printer *printer, const struct arguments *argumen
 
 void printer_release(struct printer *printer)
 {
+    csv_writer_destroy(&printer->table);
     zone_destroy(&printer->zone);
     buffer_release(&printer->text);
 }
@@ -44,10 +65,19 @@ static void disarm(char *text, const char *end)
     }
 }
 
-void printer_add(struct printer *printer, const struct event *event)
+void printer_plan_table(struct printer *printer, struct csv_style style, struct bytes fields)
+{
+    if (printer->style != PRINT_CSV)
+        return;
+    style.zone = printer->zone;
+    printer->table = csv_writer_new(style);
+    if (fields.size)
+        csv_writer_declare(printer->table, fields);
+}
+
+static void add_line(struct printer *printer, const struct event *event)
 {
     struct buffer *out = &printer->text;
-    size_t start = out->size;
     if (printer->style == PRINT_VERBOSE) {
         out->size +=
             timestamp_format(event->time, printer->zone, buffer_reserve(out, TIMESTAMP_SIZE));
@@ -60,8 +90,33 @@ void printer_add(struct printer *printer, const struct event *event)
     else
         buffer_append(out, event->payload);
     buffer_append_byte(out, '\n');
-    if (printer->target == TO_TERMINAL)
-        disarm(out->data + start, out->data + out->size);
+}
+
+static void disarm_from(struct printer *printer, size_t start)
+{
+    if (printer->target == TO_TERMINAL && printer->text.size > start)
+        disarm(printer->text.data + start, printer->text.data + printer->text.size);
+}
+
+rn_status printer_add(struct printer *printer, const struct event *event, struct error *error)
+{
+    size_t start = printer->text.size;
+    rn_status status = RN_OK;
+    if (printer->table)
+        status = csv_writer_add(printer->table, event, &printer->text, error);
+    else
+        add_line(printer, event);
+    disarm_from(printer, start);
+    return status;
+}
+
+rn_status printer_add_rest(struct printer *printer, struct error *error)
+{
+    size_t start = printer->text.size;
+    rn_status status =
+        printer->table ? csv_writer_finish(printer->table, &printer->text, error) : RN_END;
+    disarm_from(printer, start);
+    return status;
 }
 
 /* Of a stdout that polls as writable. A pipe's first page may be partly read, and so not free. */
@@ -108,8 +163,9 @@ rn_status printer_write(struct printer *printer, struct error *error)
     return RN_OK;
 }
 
-bool printer_is_unread(void)
+bool printer_is_unread(int64_t wait)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};
-    return poll(&output, 1, 0) > 0 && output.revents & POLLERR;
+    struct timespec timeout = {.tv_sec = wait / SECOND, .tv_nsec = wait % SECOND};
+    return ppoll(&output, 1, &timeout, NULL) > 0 && output.revents & (POLLERR | POLLHUP);
 }

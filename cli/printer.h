@@ -5,11 +5,13 @@
 
 #include "channels/event.h"
 #include "cli/command.h"
+#include "connectors/files/csv_writer.h"
 
 // clang-format off
 #define PRINTER_OPTIONS \
     {.name = "verbose", .letter = 'v', .help = "put the time and the topic before each payload"}, \
     OPTION("json", NULL, "print each event as one JSON object"), \
+    OPTION("format", "FORMAT", "lines (the default), csv, or events, which is --json"), \
     ZONE_OPTION
 // clang-format on
 
@@ -17,7 +19,8 @@ struct printer {
     enum {
         PRINT_PAYLOAD,
         PRINT_VERBOSE,
-        PRINT_JSON
+        PRINT_JSON,
+        PRINT_CSV
     } style;
     enum {
         TO_FILE,
@@ -26,6 +29,7 @@ struct printer {
         TO_SOCKET
     } target;
     struct zone *zone;
+    struct csv_writer *table;
     struct buffer text;
     size_t written; /* Of the text. */
 };
@@ -35,7 +39,14 @@ rn_status printer_start(struct printer *printer, const struct arguments *argumen
                         struct error *error);
 void printer_release(struct printer *printer);
 
-void printer_add(struct printer *printer, const struct event *event);
+/* Says how to lay out CSV, if that is the style. `fields` is an object whose fields all events
+ * have, or empty. Call it before the first event. */
+void printer_plan_table(struct printer *printer, struct csv_style style, struct bytes fields);
+
+/* Each adds to what is pending, and fails with RN_FAILED. After the last event, call the second
+ * until it gives RN_END, for the rows that were held back. */
+rn_status printer_add(struct printer *printer, const struct event *event, struct error *error);
+rn_status printer_add_rest(struct printer *printer, struct error *error);
 
 static inline size_t printer_pending(const struct printer *printer)
 {
@@ -51,5 +62,5 @@ static inline bool printer_is_full(const struct printer *printer)
  * signal arrives, RN_END if its reader has left, and RN_FAILED with the cause. */
 rn_status printer_write(struct printer *printer, struct error *error);
 
-/* Whether stdout's reader has left, as `head` does. */
-bool printer_is_unread(void);
+/* Whether stdout's reader has left, as `head` does. Waits that long for it to, or for a signal. */
+bool printer_is_unread(int64_t wait);

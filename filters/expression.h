@@ -33,6 +33,9 @@ struct selection;
 rn_status selection_compile(struct bytes text, struct selection **selection, struct error *error);
 void selection_destroy(struct selection **selection);
 
+/* If not, every object that it makes has the same fields. */
+bool selection_has_star(const struct selection *selection);
+
 /* Appends the object. False if it would pass PAYLOAD_MAX_SIZE or the limits on one evaluation;
  * `out` is then as it was. */
 bool selection_apply(const struct selection *selection, struct subject *subject,

@@ -41,6 +41,8 @@ static void on_lost(void *context, rn_status status)
     (void)status;
     rn_client *client = context;
     client->lost_since = clock_steady();
+    if (client->report_broker)
+        client->report_broker(false);
     if (client->call.answer)
         call_finish(client, RN_UNREACHABLE, bytes_of("lost the broker before it answered"));
 }
@@ -55,6 +57,7 @@ rn_client *client_new_in(void *context)
     client->zeromq = context;
     client->patience = DEFAULT_PATIENCE;
     client->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    client->inbox.alarm = -1;
     client->outbox.window = DEFAULT_WINDOW;
     random_fill(client->outbox.origin, ORIGIN_SIZE);
     client->call.reply =
@@ -142,7 +145,8 @@ static bool sleep_until(rn_client *client, int64_t deadline)
     int64_t left = deadline > client->serviced_at ? deadline - client->serviced_at : 0;
     struct pollfd watched[] = {{.fd = client->wake, .events = POLLIN},
                                {.fd = dialer_socket_descriptor(client->dialer), .events = POLLIN}};
-    int count = poll(watched, COUNT_OF(watched), (int)((left + MILLISECOND - 1) / MILLISECOND));
+    struct timespec timeout = {.tv_sec = left / SECOND, .tv_nsec = left % SECOND};
+    int count = ppoll(watched, COUNT_OF(watched), &timeout, NULL);
     if (count > 0 && watched[0].revents)
         client_clear_wake(client);
     return count >= 0;
@@ -252,6 +256,21 @@ int rn_descriptor(rn_client *client)
     client->watched = client->news = true;
     client_leave(client, RN_OK);
     return descriptor;
+}
+
+void client_report_broker(rn_client *client, void (*report)(bool is_back))
+{
+    client_enter(client);
+    client->report_broker = report;
+    client_leave(client, RN_OK);
+}
+
+rn_status client_check_broker(rn_client *client)
+{
+    rn_status status = client_enter(client);
+    if (status == RN_OK && client_is_out_of_patience(client, clock_steady()))
+        status = dialer_explain(client->dialer, &client->error);
+    return client_leave(client, status);
 }
 
 void client_interrupt(rn_client *client)

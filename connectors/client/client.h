@@ -24,6 +24,16 @@ uint64_t client_take_refusal(rn_client *client);
 rn_status client_manage(rn_client *client, const char *command, const char *const *options,
                         struct buffer *answer);
 
+/* Has `report` called when the broker is lost, and when a subscription is in effect again. That may
+ * be on the client's own thread, and it must not use the client. */
+void client_report_broker(rn_client *client, void (*report)(bool is_back));
+
+/* Fails once the broker has been lost for longer than the client's patience. It does not wait. */
+rn_status client_check_broker(rn_client *client);
+
+/* Whether rn_next() has more to give, now or when its time comes, without hearing from a broker. */
+bool client_holds_events(rn_client *client);
+
 /* Makes the call in progress, and every later one that would wait for events, give RN_TIMEOUT, and
  * bounds by the client's patience any wait for a broker that pushes back. Safe in a signal
  * handler. */

@@ -1,23 +1,10 @@
 /* Receiving: deliveries wait here, within the window, and earn credit as the caller takes them. */
 #include "connectors/client/state.h"
 
+#include <unistd.h>
+
 /* However little a slow caller takes, the broker hears this often that it is making progress. */
 #define PROGRESS_SPACING (200 * MILLISECOND)
-
-struct delivery {
-    struct list_node node;
-    uint32_t subscription;
-    uint64_t session;
-    rn_status status; /* RN_OK for events; otherwise it is a notice. */
-
-    struct batch *batch;
-    uint64_t position; /* 0 for retained values, whose seqs say nothing of how far it has got. */
-    bool ordered;
-
-    rn_gap gap;
-    uint64_t missed;
-    char *reason;
-};
 
 static void delivery_destroy(struct delivery **delivery)
 {
@@ -32,11 +19,16 @@ static void delivery_destroy(struct delivery **delivery)
 static struct delivery *add(rn_client *client, const struct message *message, rn_status status)
 {
     struct delivery *delivery = memory_resize(NULL, sizeof *delivery);
-    *delivery = (struct delivery){
-        .subscription = (uint32_t)message->id, .session = client->session, .status = status};
+    *delivery = (struct delivery){.subscription = (uint32_t)message->id,
+                                  .session = client->session,
+                                  .arrival = client->serviced_at,
+                                  .status = status};
     if (status != RN_OK)
         delivery->reason = memory_string(message->text.data, message->text.size);
-    list_append(&client->inbox.waiting, &delivery->node);
+    struct client_subscription *subscription = subscription_find(client, message->id);
+    bool is_paced = subscription && subscription->pacer;
+    list_append(is_paced ? &subscription->arrived : &client->inbox.waiting, &delivery->node);
+    client->inbox.has_arrivals |= is_paced;
     client->news = true;
     return delivery;
 }
@@ -89,6 +81,16 @@ void inbox_send_credit(rn_client *client, int64_t now)
     inbox->last_credit = now;
 }
 
+void inbox_consume(rn_client *client, struct delivery **delivery)
+{
+    struct inbox *inbox = &client->inbox;
+    if (*delivery && (*delivery)->batch && (*delivery)->session == client->session)
+        inbox->consumed += batch_cost((*delivery)->batch);
+    delivery_destroy(delivery);
+    if (client->dialer && inbox->consumed - inbox->credited >= DEFAULT_WINDOW / 4)
+        inbox_send_credit(client, clock_steady());
+}
+
 void inbox_count_taken(rn_client *client)
 {
     struct inbox *inbox = &client->inbox;
@@ -107,13 +109,9 @@ static void finish_current(rn_client *client)
     inbox_count_taken(client);
     if (inbox->current_subscription && !inbox->current_subscription->handled_by_caller)
         subscription_declare_handled(client, inbox->current_subscription);
-    if (inbox->current && inbox->current->batch && inbox->current->session == client->session)
-        inbox->consumed += batch_cost(inbox->current->batch);
-    delivery_destroy(&inbox->current);
+    inbox_consume(client, &inbox->current);
     inbox->current_subscription = NULL;
     inbox->strings.topic = (struct bytes){0};
-    if (inbox->consumed - inbox->credited >= DEFAULT_WINDOW / 4)
-        inbox_send_credit(client, clock_steady());
 }
 
 /* The fast path, which needs no lock. A broker that restarts has forgotten what it delivered, so
@@ -148,7 +146,24 @@ static rn_status give_notice(rn_client *client, struct client_subscription *subs
 static bool has_delivery(const rn_client *client, const void *unused)
 {
     (void)unused;
-    return client->inbox.waiting.count > 0;
+    return client->inbox.waiting.count > 0 || client->inbox.has_arrivals;
+}
+
+static rn_status await_delivery(rn_client *client, int64_t deadline)
+{
+    struct inbox *inbox = &client->inbox;
+    for (;;) {
+        int64_t due = inbox->paced.count || inbox->has_arrivals ? pacing_run(client) : NEVER;
+        rn_status status =
+            client_wait(client, FOR_EVENTS, due < deadline ? due : deadline, has_delivery, NULL);
+        if (inbox->waiting.count)
+            return RN_OK;
+        if (status == RN_OK || client->serviced_at >= due)
+            continue;
+        if (client->watched && inbox->alarm >= 0)
+            pacing_set_alarm(client, due);
+        return status;
+    }
 }
 
 static rn_status next_delivery(rn_client *client, int64_t deadline)
@@ -156,7 +171,7 @@ static rn_status next_delivery(rn_client *client, int64_t deadline)
     struct inbox *inbox = &client->inbox;
     for (;;) {
         finish_current(client);
-        rn_status status = client_wait(client, FOR_EVENTS, deadline, has_delivery, NULL);
+        rn_status status = await_delivery(client, deadline);
         if (status != RN_OK)
             return status;
 
@@ -165,6 +180,7 @@ static rn_status next_delivery(rn_client *client, int64_t deadline)
             subscription_find(client, inbox->current->subscription);
         if (!subscription)
             continue;
+        subscription->has_released = false;
         inbox->reader = (struct batch_reader){0};
         inbox->event = (rn_event){.event = &inbox->reader.event,
                                   .subscription = subscription->id,
@@ -203,4 +219,6 @@ void inbox_release(struct inbox *inbox)
     list_each (delivery, &inbox->waiting, struct delivery, node)
         delivery_destroy(&delivery);
     event_strings_release(&inbox->strings);
+    if (inbox->alarm >= 0)
+        close(inbox->alarm);
 }

@@ -57,6 +57,27 @@ struct client_subscription {
     struct origins seen;            /* The caller's alone. */
     uint64_t taken, taken_position; /* In this session; and ever. */
     uint64_t declared, declared_position;
+
+    struct pacer *pacer; /* Or NULL. */
+    struct list_node in_paced;
+    struct list arrived; /* Deliveries that the pacer has yet to take in. */
+    bool has_released;   /* One from the pacer waits in the inbox. */
+};
+
+struct delivery {
+    struct list_node node;
+    uint32_t subscription;
+    uint64_t session;
+    int64_t arrival;
+    rn_status status; /* RN_OK for events; otherwise it is a notice. */
+
+    struct batch *batch;
+    uint64_t position; /* 0 for retained values, whose seqs say nothing of how far it has got. */
+    bool ordered;
+
+    rn_gap gap;
+    uint64_t missed;
+    char *reason;
 };
 
 /* Deliveries and notices that the caller has yet to take, of all subscriptions in one order. */
@@ -65,6 +86,10 @@ struct inbox {
     uint64_t consumed, credited; /* Cost, in this session. */
     uint64_t reported_taken;
     int64_t last_credit;
+
+    struct list paced; /* Subscriptions. */
+    bool has_arrivals; /* For one of those. */
+    int alarm;         /* A timerfd behind rn_descriptor(), or -1 before the first of them. */
 
     /* The caller's alone, so that it takes events without the lock. */
     struct delivery *current;
@@ -107,6 +132,7 @@ struct rn_client {
     int64_t patience; /* Or NEVER. */
     int64_t lost_since, serviced_at, due;
     struct error error;
+    void (*report_broker)(bool is_back);
 
     int wake;     /* An eventfd, behind rn_descriptor() with the socket. */
     bool watched; /* The caller has asked for that. */
@@ -169,9 +195,17 @@ void subscriptions_take_end(rn_client *client, const struct message *end);
 void inbox_take_delivery(rn_client *client, const struct message *delivery);
 void inbox_take_gap(rn_client *client, const struct message *gap);
 void inbox_add_end(rn_client *client, const struct message *end);
+void inbox_consume(rn_client *client, struct delivery **delivery);
 void inbox_count_taken(rn_client *client);
 void inbox_send_credit(rn_client *client, int64_t now);
 void inbox_release(struct inbox *inbox);
+
+/* pacing.c. Starting takes its options out of those for the broker. Running moves what is due into
+ * the inbox and says when more will be; only the caller's thread may. */
+rn_status pacing_start(rn_client *client, struct client_subscription *subscription);
+void pacing_end(rn_client *client, struct client_subscription *subscription);
+int64_t pacing_run(rn_client *client);
+void pacing_set_alarm(rn_client *client, int64_t due);
 
 /* calls.c */
 void call_take_replies(rn_client *client, struct batch *batch);

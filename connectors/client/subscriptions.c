@@ -19,6 +19,7 @@ void subscription_forget(rn_client *client, struct client_subscription *subscrip
 {
     if (client->inbox.current_subscription == subscription)
         client->inbox.current_subscription = NULL;
+    pacing_end(client, subscription);
     map_remove(&client->subscriptions_by_id, MAP_KEY(subscription->id));
     list_remove(&client->subscriptions, &subscription->node);
     origins_release(&subscription->seen);
@@ -95,6 +96,8 @@ void subscriptions_take_subscribed(rn_client *client, const struct message *subs
     free(subscription->archive);
     subscription->archive = memory_string(archive.data, archive.size);
     subscription->position = subscribed->count;
+    if (subscription->confirmed && client->report_broker)
+        client->report_broker(true);
     subscription->confirmed = true;
     client->news = true;
     if (subscription->declared_position)
@@ -166,6 +169,8 @@ rn_status subscription_start(rn_client *client, const char *pattern, const char 
 
     status = take_options(subscription, options, &client->error);
     if (status == RN_OK)
+        status = pacing_start(client, subscription);
+    if (status == RN_OK)
         status = await_confirmation(client, subscription);
     if (status != RN_OK)
         subscription_forget(client, subscription);
@@ -206,6 +211,8 @@ static rn_status leave(rn_client *client, struct client_subscription *subscripti
     if (!subscription->handled_by_caller)
         subscription_declare_handled(client, subscription);
     subscription->leaving = true;
+    if (atomic_load(&client->interrupted)) /* That is why it leaves, and no reason not to wait. */
+        client->interrupted_at = clock_steady();
     send_unsubscribe(client, subscription->id);
     rn_status status = client_wait(client, FOR_BROKER, NEVER, has_ended, subscription);
     return status == RN_OK && subscription->end_status == RN_FAILED ? RN_FAILED : status;

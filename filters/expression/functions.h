@@ -19,6 +19,7 @@ struct function {
     size_t least, most; /* Arguments. */
     const char *example;
     struct value (*apply)(const struct call *call);
+    bool reads_event;
 };
 
 /* Ignores case. If there is none, gives NULL and fills in `nearest`. */

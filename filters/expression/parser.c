@@ -201,11 +201,34 @@ static size_t parse_list(struct builder *list)
     return count;
 }
 
+static struct node *parse_aggregate(struct parser *parser, const struct aggregate *aggregate,
+                                    struct bytes name)
+{
+    bool takes_aggregates = parser->takes_aggregates;
+    if (!takes_aggregates)
+        lexer_fail(&parser->lexer, name.data,
+                   "%s() sums up many events, so it belongs in the select list of a window "
+                   "(replay --window), and not inside another aggregate",
+                   aggregate->name);
+    struct builder call = build(parser, OPERATION_AGGREGATE);
+    call.node->aggregate = aggregate;
+    parser->takes_aggregates = false;
+    bool counts_all = strcmp(aggregate->name, "count") == 0 && take(parser, "*");
+    add(&call, counts_all ? make_literal(parser, value_of_integer(1)) : parse_expression(parser));
+    parser->takes_aggregates = takes_aggregates;
+    expect(parser, ")", "a closing ), as an aggregate takes one argument");
+    return call.node;
+}
+
 static struct node *parse_call(struct parser *parser, struct bytes name)
 {
     struct suggestion nearest;
     const struct function *function = function_find(name, &nearest);
     if (!function) {
+        const struct aggregate *aggregate =
+            aggregate_find(name, parser->takes_aggregates ? &nearest : NULL);
+        if (aggregate)
+            return parse_aggregate(parser, aggregate, name);
         if (nearest.best)
             lexer_fail(&parser->lexer, name.data, "there is no function %.*s(); did you mean %s()?",
                        BYTES_ARGS(name), nearest.best);

@@ -14,6 +14,7 @@ struct parser {
     struct lexer lexer;
     struct node *nodes; /* All that it has made, which the caller takes over for nodes_free(). */
     unsigned depth;
+    bool takes_aggregates;
 };
 
 /* Stops at the first token that cannot continue the expression. */

@@ -1,26 +1,14 @@
+#include "filters/expression/selection.h"
+
 #include "base/json/write.h"
-#include "base/map.h"
-#include "filters/expression/parser.h"
-
-struct item {
-    const struct node *value; /* NULL for the `*`. */
-    struct buffer label;      /* Its name as JSON, and the colon. */
-};
-
-struct selection {
-    struct item *items;
-    size_t count;
-    struct map names; /* Of the items, which `*` leaves out. */
-    struct node *nodes;
-};
 
 /* Compiling */
 
-static struct item *add_item(struct selection *selection)
+static struct selection_item *add_item(struct selection *selection)
 {
     selection->items =
         memory_resize(selection->items, (selection->count + 1) * sizeof *selection->items);
-    selection->items[selection->count] = (struct item){0};
+    selection->items[selection->count] = (struct selection_item){0};
     return &selection->items[selection->count++];
 }
 
@@ -39,7 +27,7 @@ static void parse_item(struct parser *parser, struct selection *selection)
 {
     struct lexer *lexer = &parser->lexer;
     const char *start = lexer->token.spelling.data;
-    const struct node *value = parse_expression(parser);
+    struct node *value = parse_expression(parser);
     if (lexer->failed)
         return;
     struct node *name =
@@ -53,8 +41,9 @@ static void parse_item(struct parser *parser, struct selection *selection)
     }
     map_put(&selection->names, name->literal.text, name);
 
-    struct item *item = add_item(selection);
+    struct selection_item *item = add_item(selection);
     item->value = value;
+    item->name = name->literal.text;
     json_write_string(&item->label, name->literal.text);
     buffer_append_byte(&item->label, ':');
 }
@@ -69,24 +58,35 @@ static void parse_star(struct lexer *lexer, struct selection *selection)
     add_item(selection);
 }
 
+struct selection *selection_parse(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    lexer_seek(lexer, lexer->source.data);
+    struct selection *selection = memory_zeroed(sizeof *selection);
+    do {
+        if (lexer_sees(lexer, "*"))
+            parse_star(lexer, selection);
+        else
+            parse_item(parser, selection);
+    } while (lexer_accept(lexer, ","));
+    if (lexer->token.type != TOKEN_END)
+        parser_fail_after_expression(parser, "a comma, or AS before a name");
+
+    selection->nodes = parser->nodes;
+    if (lexer->failed)
+        selection_destroy(&selection);
+    return selection;
+}
+
 rn_status selection_compile(struct bytes text, struct selection **selection, struct error *error)
 {
-    struct parser parser = {.lexer = lexer_of("select list", text, error)};
-    lexer_seek(&parser.lexer, parser.lexer.source.data);
-    *selection = memory_zeroed(sizeof **selection);
-    do {
-        if (lexer_sees(&parser.lexer, "*"))
-            parse_star(&parser.lexer, *selection);
-        else
-            parse_item(&parser, *selection);
-    } while (lexer_accept(&parser.lexer, ","));
-    if (parser.lexer.token.type != TOKEN_END)
-        parser_fail_after_expression(&parser, "a comma, or AS before a name");
-
-    (*selection)->nodes = parser.nodes;
-    if (parser.lexer.failed)
-        selection_destroy(selection);
+    *selection = selection_parse(&(struct parser){.lexer = lexer_of("select list", text, error)});
     return *selection ? RN_OK : RN_INVALID;
+}
+
+bool selection_has_star(const struct selection *selection)
+{
+    return selection->count > selection->names.count;
 }
 
 void selection_destroy(struct selection **selection)
@@ -124,7 +124,8 @@ static void write_other_fields(const struct selection *selection, struct subject
     }
 }
 
-static void write_item(const struct item *item, struct subject *subject, struct buffer *out)
+static void write_item(const struct selection_item *item, struct subject *subject,
+                       struct buffer *out)
 {
     struct value value = node_evaluate(item->value, subject);
     buffer_append(out, buffer_bytes(&item->label));

@@ -208,6 +208,8 @@ struct value node_evaluate(const struct node *node, struct subject *subject)
         return field;
     case OPERATION_CALL:
         return call(node, subject);
+    case OPERATION_SLOT:
+        return subject->slots[node->slot];
     case OPERATION_CALCULATE:
         return calculate(node, subject);
     case OPERATION_JOIN:

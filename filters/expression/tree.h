@@ -1,6 +1,7 @@
 /* A compiled expression. It is kept as a tree, which can be inspected as well as evaluated. */
 #pragma once
 
+#include "filters/expression/aggregates.h"
 #include "filters/expression/functions.h"
 
 /* The comments list the operands. */
@@ -10,8 +11,10 @@ enum operation {
     OPERATION_CALL, /* The arguments. */
     OPERATION_CALCULATE,
     OPERATION_JOIN,
-    OPERATION_CASE,    /* Each condition and its result, then the result otherwise. */
-    OPERATION_CASE_OF, /* A value, then as above with values to match it against. */
+    OPERATION_CASE,      /* Each condition and its result, then the result otherwise. */
+    OPERATION_CASE_OF,   /* A value, then as above with values to match it against. */
+    OPERATION_AGGREGATE, /* The argument. It becomes a slot before anything is evaluated. */
+    OPERATION_SLOT,      /* One of the subject's. */
 
     /* These give a truth. */
     OPERATION_AND, /* Any number. */
@@ -32,6 +35,8 @@ struct node {
     union {
         struct value literal;
         const struct function *function;
+        const struct aggregate *aggregate;
+        size_t slot;
         char symbol;     /* Of a calculation. */
         unsigned orders; /* For which a comparison holds. */
     };

@@ -73,6 +73,9 @@ measure measure_stuck_subscriber;
  * the end; and the same events replayed. */
 measure measure_durable;
 
+/* The median error in the timing of `count` events of `size`, replayed a millisecond apart. */
+measure measure_pacing;
+
 /* The archive of the CSV files in the readings folder, and their payloads. */
 measure measure_disk;
 
