@@ -117,7 +117,7 @@ static rn_status write_all(struct listener *listener, struct error *error)
 rn_status listener_print(struct listener *listener, const struct event *event, struct error *error)
 {
     rn_status status = printer_add(&listener->printer, event, error);
-    listener->printed++;
+    listener->printed += status == RN_OK;
     /* A cursor moves only when nothing is pending, which a busy stream would never allow. */
     if (status == RN_OK && listener->has_cursor && printer_is_full(&listener->printer))
         return write_all(listener, error);
@@ -210,7 +210,8 @@ rn_status listener_run(struct listener *listener, struct error *error)
 
 rn_status listener_finish(struct listener *listener, rn_status status, struct error *error)
 {
-    if (status == RN_END)
+    bool has_failed = status != RN_OK && status != RN_TIMEOUT;
+    if (status == RN_END || (has_failed && listener->printed == 0))
         return status;
 
     /* The signal itself ends one wait for the reader, so an earlier RN_TIMEOUT proves nothing. */
@@ -225,7 +226,7 @@ rn_status listener_finish(struct listener *listener, rn_status status, struct er
                     printer_pending(&listener->printer));
     if (output == RN_OK && rest != RN_END)
         output = rest;
-    if (output == RN_OK || (status != RN_OK && status != RN_TIMEOUT))
+    if (output == RN_OK || has_failed)
         return status;
     *error = trouble;
     return output;
