@@ -8,7 +8,7 @@ struct sorter;
 
 /* Each fails with RN_FAILED. Destroy the sorter, even after a failure. Once `is_cancelled` says so,
  * a long sort ends with RN_TIMEOUT. */
-rn_status sorter_new(bool (*is_cancelled)(void), struct sorter **sorter, struct error *error);
+rn_status sorter_new(bool (*is_cancelled)(void), struct sorter **created, struct error *error);
 void sorter_destroy(struct sorter **sorter);
 
 /* Events must come in order of seq. */
