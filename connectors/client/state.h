@@ -192,8 +192,8 @@ void subscriptions_take_subscribed(rn_client *client, const struct message *subs
 void subscriptions_take_end(rn_client *client, const struct message *end);
 
 /* inbox.c */
-void inbox_take_delivery(rn_client *client, const struct message *delivery);
-void inbox_take_gap(rn_client *client, const struct message *gap);
+void inbox_take_delivery(rn_client *client, const struct message *message);
+void inbox_take_gap(rn_client *client, const struct message *message);
 void inbox_add_end(rn_client *client, const struct message *end);
 void inbox_consume(rn_client *client, struct delivery **delivery);
 void inbox_count_taken(rn_client *client);
