@@ -16,12 +16,13 @@ struct strings {
 };
 
 struct config {
-    const char *name;    /* The host's name unless written. */
+    const char *name;    /* Made from the host's name and the endpoint, unless written. */
     const char *cluster; /* "" unless written. */
     struct strings tags;
     const char *data; /* The data folder, which may not exist yet. */
 
     bool has_broker;       /* Whether a <broker> was written. */
+    bool has_name;         /* Whether `name` was. */
     bool has_data;         /* Whether `data` was. */
     bool has_listen;       /* Whether `listen` was written, rather than being the default. */
     struct strings listen; /* At least one. These and the links are as ZeroMQ takes them. */
@@ -39,3 +40,6 @@ struct config {
  * a line for every mistake to `report`, as "FILE:LINE: what is wrong, and the fix\n". */
 rn_status config_load(const char *path, struct config **loaded, struct buffer *report);
 void config_destroy(struct config **config);
+
+/* For a broker with neither a name nor an endpoint, before its config is put to use. */
+void config_name_at_random(struct config *config);

@@ -1,21 +1,77 @@
 #include "broker/node/node.h"
 #include "cli/command.h"
 
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-static rn_status run(const struct arguments *arguments, struct error *error)
+enum {
+    ATTACHED_CONFIG_MAX = 8 * MIB /* Well past what a config may be, so the reader words that. */
+};
+
+static void *stop_when_detached(void *unused)
+{
+    for (ssize_t size = 1; size > 0 || (size < 0 && errno == EINTR);)
+        size = read(STDIN_FILENO, (char[256]){0}, 256);
+    kill(getpid(), SIGTERM);
+    return unused;
+}
+
+/* Copies the config from stdin to a file in memory, and gives that file's path. */
+static rn_status attach(struct buffer *path, struct error *error)
+{
+    struct buffer config = {0};
+    for (int byte; config.size < ATTACHED_CONFIG_MAX && (byte = getchar()) > 0;)
+        buffer_append_byte(&config, (char)byte);
+    int file = memfd_create("config", MFD_CLOEXEC);
+    bool is_copied = file >= 0 && write(file, config.data, config.size) == (ssize_t)config.size;
+    buffer_release(&config);
+
+    pthread_t watcher;
+    int failure = is_copied ? pthread_create(&watcher, NULL, stop_when_detached, NULL) : errno;
+    if (!is_copied || failure)
+        return FAIL(error, RN_FAILED, "cannot take the config from stdin: %s", strerror(failure));
+    pthread_detach(watcher);
+    buffer_printf(path, "/proc/self/fd/%d", file);
+    return RN_OK;
+}
+
+static rn_status run_config(const char *path, bool once, struct error *error)
 {
     struct config *config;
     struct buffer report = {0};
-    rn_status status = config_load(argument_operand(arguments, 0), &config, &report);
+    rn_status status = config_load(path, &config, &report);
     if (status == RN_OK) {
-        status = node_run(config, argument_given(arguments, "once"), error);
+        if (once && !config->has_listen && !config->has_name)
+            config_name_at_random(config);
+        status = node_run(config, once, error);
     } else {
         fputs(buffer_string(&report), stderr);
         error->message[0] = '\0';
     }
     config_destroy(&config);
     buffer_release(&report);
+    return status;
+}
+
+static rn_status run(const struct arguments *arguments, struct error *error)
+{
+    const char *path = argument_operand(arguments, 0);
+    bool once = argument_given(arguments, "once");
+    if (!argument_given(arguments, "attached"))
+        return run_config(path, once, error);
+    if (path)
+        return FAIL(error, RN_INVALID, "--attached reads the config from stdin; leave out %s",
+                    path);
+
+    struct buffer copy = {0};
+    rn_status status = attach(&copy, error);
+    if (status == RN_OK)
+        status = run_config(buffer_string(&copy), once, error);
+    buffer_release(&copy);
     return status;
 }
 
@@ -29,6 +85,8 @@ const struct command run_command = {
     .options =
         (const struct command_option[]){
             OPTION("once", NULL, "end when the finite sources are drained; listen only if told to"),
+            OPTION("attached", NULL,
+                   "read the config from stdin, up to a NUL; stop when stdin ends"),
             {0}},
     .run = run,
 };

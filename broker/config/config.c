@@ -1,6 +1,8 @@
 #include "broker/config.h"
 
+#include "base/random.h"
 #include "broker/config/document.h"
+#include "broker/config/elements.h"
 #include "channels/topic.h"
 #include "connectors/wire/endpoint.h"
 #include "filters/types.h"
@@ -10,6 +12,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 struct config_storage {
     struct checker checker;
 };
@@ -17,7 +22,7 @@ struct config_storage {
 /* Types */
 
 /* Becomes the form that ZeroMQ takes. A socket's path is relative to the file, as any path is. */
-static rn_status endpoint_type(struct setting *setting, struct pool *pool, struct error *error)
+rn_status endpoint_type(struct setting *setting, struct pool *pool, struct error *error)
 {
     static const char ipc[] = "ipc://";
     if (bytes_start_with(bytes_of(setting->text), ipc)) {
@@ -108,9 +113,10 @@ static const struct property record_properties[] = {
     {0},
 };
 
-static const struct descriptor broker_descriptor = {"broker", "The node's broker.",
-                                                    .properties = broker_properties},
-                               listen_descriptor = {"listen", "An endpoint to serve.",
+const struct descriptor config_broker_descriptor = {"broker", "The node's broker.",
+                                                    .properties = broker_properties};
+
+static const struct descriptor listen_descriptor = {"listen", "An endpoint to serve.",
                                                     .properties = listen_properties},
                                link_descriptor = {"link", "Another broker to link to.",
                                                   .properties = link_properties},
@@ -194,11 +200,23 @@ static void read_record(struct checker *checker, struct config *config,
         topic->text, settings[RECORD_KEEP].duration, settings[RECORD_MAX_SIZE].number};
 }
 
-static const char *default_name(struct pool *pool)
+static const char *host_name(struct pool *pool)
 {
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, sizeof name - 1);
     return pool_string(pool, bytes_of(name[0] ? name : "localhost"));
+}
+
+/* No two brokers of a host listen on one endpoint, so it tells them apart, and lasts. */
+static const char *name_by_endpoint(struct pool *pool, const char *endpoint)
+{
+    const char *host = host_name(pool);
+    if (!endpoint || strcmp(endpoint, DEFAULT_ENDPOINT) == 0)
+        return host;
+    if (bytes_start_with(bytes_of(endpoint), "tcp://127.0.0.1:") ||
+        (endpoint_is_wildcard(endpoint) && !strchr(endpoint, '[')))
+        return pool_printf(pool, "%.55s-%s", host, strrchr(endpoint, ':') + 1);
+    return pool_printf(pool, "%.55s-%08x", host, XXH32(endpoint, strlen(endpoint), 0));
 }
 
 static const char *default_data(struct pool *pool)
@@ -213,14 +231,14 @@ static const char *default_data(struct pool *pool)
     return pool_printf(pool, "%s/.local/state/runnel", home);
 }
 
-static void read_broker(struct checker *checker, struct config *config,
+void config_read_broker(struct checker *checker, struct config *config,
                         const struct xml_element *element)
 {
     struct pool *pool = &checker->pool;
-    const struct setting *settings =
-        element_read(checker, &broker_descriptor, element, NAMES("listen", "link", "record"));
+    const struct setting *settings = element_read(checker, &config_broker_descriptor, element,
+                                                  NAMES("listen", "link", "record"));
     const char *name = settings[BROKER_NAME].text, *data = settings[BROKER_DATA].text;
-    config->name = name ? name : default_name(pool);
+    config->has_name = name != NULL;
     config->data = data ? data : default_data(pool);
     config->has_data = data != NULL;
     config->cluster = settings[BROKER_CLUSTER].text ? settings[BROKER_CLUSTER].text : "";
@@ -241,6 +259,7 @@ static void read_broker(struct checker *checker, struct config *config,
     }
     if (!config->has_listen)
         config->listen.items[config->listen.count++] = DEFAULT_ENDPOINT;
+    config->name = name ? name : name_by_endpoint(pool, config->listen.items[0]);
 
     list_each (child, &element->children, struct xml_element, sibling) {
         if (xml_is(child, "link"))
@@ -262,7 +281,7 @@ static void read_root(struct checker *checker, struct config *config,
         if (config->has_broker)
             mistake_at(&checker->mistakes, child->place,
                        "a node has one <broker>; give this one a config of its own");
-        read_broker(checker, config, child);
+        config_read_broker(checker, config, child);
         config->has_broker = true;
     }
     mesh_plans_refuse_loops(checker, &config->meshes);
@@ -274,11 +293,11 @@ rn_status config_load(const char *path, struct config **loaded, struct buffer *r
     config->storage = memory_zeroed(sizeof *config->storage);
     struct checker *checker = &config->storage->checker;
 
-    const struct xml_element *root = path ? document_read(checker, path) : NULL;
+    const struct xml_element *root = path ? document_read(checker, path, "runnel") : NULL;
     if (root)
         read_root(checker, config, root);
     if (!config->has_broker)
-        read_broker(checker, config, &(struct xml_element){.name = "broker"});
+        config_read_broker(checker, config, &(struct xml_element){.name = "broker"});
 
     if (checker->mistakes.count) {
         mistakes_report(&checker->mistakes, report);
@@ -286,6 +305,14 @@ rn_status config_load(const char *path, struct config **loaded, struct buffer *r
     }
     *loaded = config;
     return config ? RN_OK : RN_INVALID;
+}
+
+void config_name_at_random(struct config *config)
+{
+    uint32_t mark;
+    random_fill(&mark, sizeof mark);
+    struct pool *pool = &config->storage->checker.pool;
+    config->name = pool_printf(pool, "%.55s-%08x", host_name(pool), mark);
 }
 
 void config_destroy(struct config **config)

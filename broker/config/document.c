@@ -16,6 +16,7 @@ enum {
 
 struct document {
     struct checker *checker;
+    const char *root_name;
     size_t size;
     struct stat reading[INCLUDE_MAX_DEPTH + 1]; /* The chain of includes. */
     size_t depth;
@@ -35,14 +36,9 @@ static rn_status version_type(struct setting *setting, struct pool *pool, struct
     return RN_OK;
 }
 
-static const struct descriptor root_descriptor = {
-    .name = "runnel",
-    .help = "A node: its broker and its meshes.",
-    .properties =
-        (const struct property[]){
-            {"version", version_type, "the version of the config's format", .fallback = "1"},
-            {0},
-        },
+static const struct property root_properties[] = {
+    {"version", version_type, "the version of the file's format", .fallback = "1"},
+    {0},
 };
 
 static const struct descriptor include_descriptor = {
@@ -145,7 +141,7 @@ static rn_status read_content(struct document *document, const char *path, struc
 static struct xml_element *read_file(struct document *document, const char *path,
                                      struct place asked_at);
 
-/* An included <runnel> stands for its children, and any other element for itself. */
+/* An included root, such as <runnel>, stands for its children, and any other element for itself. */
 static void include(struct document *document, struct xml_element *parent,
                     struct xml_element *element)
 {
@@ -156,7 +152,7 @@ static void include(struct document *document, struct xml_element *parent,
         path = pool_printf(&checker->pool, "%.*s/%s", (int)(slash - from), from, path);
 
     struct xml_element *root = path ? read_file(document, path, element->place) : NULL;
-    if (root && xml_is(root, "runnel")) {
+    if (root && xml_is(root, document->root_name)) {
         for (struct list_node *child; (child = list_pop(&root->children));)
             list_insert_before(&parent->children, &element->sibling, child);
     } else if (root) {
@@ -194,10 +190,11 @@ static struct xml_element *read_file(struct document *document, const char *path
     buffer_release(&content);
 
     /* The rest of a newer config would only give misleading messages. */
-    if (root && xml_is(root, "runnel")) {
-        if (!settings_read(checker, &root_descriptor, root)->text)
+    if (root && xml_is(root, document->root_name)) {
+        struct descriptor descriptor = {document->root_name, .properties = root_properties};
+        if (!settings_read(checker, &descriptor, root)->text)
             return NULL;
-        refuse_other_attributes(checker, &root_descriptor, NULL, root);
+        refuse_other_attributes(checker, &descriptor, NULL, root);
     }
     document->depth++;
     if (root)
@@ -206,14 +203,15 @@ static struct xml_element *read_file(struct document *document, const char *path
     return root;
 }
 
-struct xml_element *document_read(struct checker *checker, const char *path)
+struct xml_element *document_read(struct checker *checker, const char *path, const char *root_name)
 {
-    struct document document = {.checker = checker};
+    struct document document = {.checker = checker, .root_name = root_name};
     path = pool_string(&checker->pool, bytes_of(path));
     struct xml_element *root = read_file(&document, path, (struct place){path, 0});
-    if (root && !xml_is(root, "runnel")) {
+    if (root && !xml_is(root, root_name)) {
         mistake_at(&checker->mistakes, root->place,
-                   "the outermost element is <%.80s>; put everything inside <runnel>", root->name);
+                   "the outermost element is <%.80s>; put everything inside <%s>", root->name,
+                   root_name);
         return NULL;
     }
     return document.size <= DOCUMENT_MAX_SIZE ? root : NULL;

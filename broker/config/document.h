@@ -3,5 +3,5 @@
 
 #include "base/descriptor.h"
 
-/* The <runnel> element, or NULL after a mistake that leaves nothing to check. */
-struct xml_element *document_read(struct checker *checker, const char *path);
+/* The root, such as <runnel>, or NULL after a mistake that leaves nothing to check. */
+struct xml_element *document_read(struct checker *checker, const char *path, const char *root_name);

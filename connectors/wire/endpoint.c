@@ -76,6 +76,13 @@ rn_status endpoint_parse(struct bytes text, struct buffer *endpoint, struct erro
     return RN_OK;
 }
 
+bool endpoint_is_wildcard(const char *endpoint)
+{
+    struct bytes text = bytes_of(endpoint);
+    return bytes_start_with(text, "tcp://*:") || bytes_start_with(text, "tcp://0.0.0.0:") ||
+           bytes_start_with(text, "tcp://[::]:");
+}
+
 bool endpoint_is_local(const char *endpoint)
 {
     struct bytes address = bytes_of(endpoint);

@@ -10,5 +10,8 @@
  * runnel://HOST[:PORT] both mean tcp. Fails with RN_INVALID. */
 rn_status endpoint_parse(struct bytes text, struct buffer *endpoint, struct error *error);
 
+/* Whether a parsed endpoint stands for every address of a machine, and so cannot be dialled. */
+bool endpoint_is_wildcard(const char *endpoint);
+
 /* Whether only this machine can reach a parsed endpoint. */
 bool endpoint_is_local(const char *endpoint);
