@@ -5,6 +5,7 @@
 #include "broker/delivery/delivery.h"
 #include "broker/delivery/group.h"
 #include "broker/delivery/pressure.h"
+#include "broker/links/dialling.h"
 #include "broker/publishing.h"
 #include "broker/session.h"
 
@@ -70,6 +71,7 @@ static void keep_time(struct broker *broker)
 int64_t broker_turn(struct broker *broker)
 {
     keep_time(broker);
+    bool links_are_leaving = diallings_review(broker);
     do {
         sessions_reap(broker);
         publishing_resume(broker);
@@ -81,7 +83,8 @@ int64_t broker_turn(struct broker *broker)
     if (broker->draining)
         sessions_ask_for_receipts(broker);
 
-    bool ticking = broker->owed_acks.count || broker->paused.count || broker->full.count;
+    bool ticking =
+        links_are_leaving || broker->owed_acks.count || broker->paused.count || broker->full.count;
     return ticking && broker->next_tick < broker->next_sweep ? broker->next_tick
                                                              : broker->next_sweep;
 }

@@ -1,5 +1,6 @@
 #include "broker/report.h"
 
+#include "broker/links/dialling.h"
 #include "broker/links/link.h"
 #include "broker/state.h"
 #include "channels/topic.h"
@@ -50,6 +51,11 @@ static json_t *describe_links(const struct broker *broker)
                                                link->is_up ? "up" : "starting", "sent",
                                                number(link->subscription->delivered), "received",
                                                number(link->received)));
+    }
+    list_each (dialling, &broker->diallings, struct dialling, in_broker) {
+        if (!dialling->session)
+            json_array_append_new(links, json_pack("{ss ss si si}", "peer", dialling->endpoint,
+                                                   "state", "down", "sent", 0, "received", 0));
     }
     return links;
 }

@@ -172,27 +172,32 @@ void sessions_sweep(struct broker *broker)
     }
 }
 
-static bool has_everything(const struct outbound *outbound)
+bool session_has_everything(const struct session *session)
 {
+    const struct outbound *outbound = &session->outbound;
     return outbound->credited_cost == outbound->sent_cost ||
            outbound->received_cost == outbound->sent_cost;
 }
 
+void session_ask_for_receipt(struct session *session)
+{
+    struct outbound *outbound = &session->outbound;
+    if (session_has_everything(session) || outbound->asked_cost == outbound->sent_cost)
+        return;
+    outbound->asked_cost = outbound->sent_cost;
+    session_send(session, &(struct message){.type = MESSAGE_PING, .id = outbound->asked_cost});
+}
+
 void sessions_ask_for_receipts(struct broker *broker)
 {
-    list_each (session, &broker->sessions, struct session, in_broker) {
-        struct outbound *outbound = &session->outbound;
-        if (has_everything(outbound) || outbound->asked_cost == outbound->sent_cost)
-            continue;
-        outbound->asked_cost = outbound->sent_cost;
-        session_send(session, &(struct message){.type = MESSAGE_PING, .id = outbound->asked_cost});
-    }
+    list_each (session, &broker->sessions, struct session, in_broker)
+        session_ask_for_receipt(session);
 }
 
 bool sessions_have_everything(const struct broker *broker)
 {
     list_each (session, &broker->sessions, struct session, in_broker) {
-        if (!has_everything(&session->outbound))
+        if (!session_has_everything(session))
             return false;
     }
     return true;

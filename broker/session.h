@@ -56,6 +56,8 @@ void sessions_sweep(struct broker *broker);
 
 /* Closing a socket can destroy what is still on its way. So a broker that is stopping pings each
  * peer after its last delivery, and waits for the pongs. */
+void session_ask_for_receipt(struct session *session);
+bool session_has_everything(const struct session *session);
 void sessions_ask_for_receipts(struct broker *broker);
 bool sessions_have_everything(const struct broker *broker);
 

@@ -36,6 +36,7 @@ struct broker {
     size_t held_interests;
 
     struct list links;
+    struct list diallings;
     struct router router;
     struct retained retained;
     struct recorder recorder;

@@ -1,8 +1,10 @@
 #include "broker/node/dial.h"
 
 #include "base/log.h"
+#include "broker/links/dialling.h"
 #include "broker/links/link.h"
 #include "broker/session.h"
+#include "broker/state.h"
 #include "connectors/wire/dialer.h"
 
 #include <czmq.h>
@@ -12,9 +14,8 @@
 struct dial {
     struct peer peer;
     struct broker *broker;
-    const char *endpoint;
+    struct dialling *dialling;
     struct dialer *dialer;
-    struct session *session;
     uv_poll_t poll;
     bool readable;
     int64_t due, complain_at;
@@ -29,7 +30,7 @@ static bool send_to_peer(struct peer *peer, const struct message *message)
 static void on_closed(struct peer *peer)
 {
     struct dial *dial = (struct dial *)peer;
-    dial->session = NULL;
+    dial->dialling->session = NULL;
     dial->complain_at = 0;
     dialer_restart(dial->dialer);
 }
@@ -42,17 +43,24 @@ static void on_greet(void *context, struct buffer *options)
 static void on_opened(void *context, const struct message *welcome)
 {
     struct dial *dial = context;
-    dial->session = session_adopt(dial->broker, &dial->peer, welcome);
+    struct dialling *dialling = dial->dialling;
+    dialling->session = session_adopt(dial->broker, &dial->peer, welcome);
+    if (!dialling->session)
+        return;
+    const char *name = dialling->session->link->name;
+    free(dialling->peer);
+    dialling->peer = memory_string(name, strlen(name));
 }
 
 static void on_received(void *context, const struct message *message)
 {
-    session_receive(((struct dial *)context)->session, message);
+    session_receive(((struct dial *)context)->dialling->session, message);
 }
 
 static void on_lost(void *context, rn_status status)
 {
-    session_end(((struct dial *)context)->session, status == RN_OK ? RN_OK : RN_UNREACHABLE, NULL);
+    session_end(((struct dial *)context)->dialling->session,
+                status == RN_OK ? RN_OK : RN_UNREACHABLE, NULL);
 }
 
 static const struct dialer_events events = {on_greet, on_opened, on_received, on_lost};
@@ -63,71 +71,101 @@ static void on_readable(uv_poll_t *poll, int status, int ready)
     ((struct dial *)poll->data)->readable = true;
 }
 
-rn_status dial_new(struct broker *broker, uv_loop_t *loop, const char *endpoint, struct dial **dial,
-                   struct error *error)
+/* Without a descriptor to spare, it is tried again in a later turn. */
+static void dial_open(struct broker *broker, uv_loop_t *loop, struct dialling *dialling)
 {
-    struct dial *made = *dial = memory_zeroed(sizeof *made);
-    made->peer = (struct peer){.send = send_to_peer, .closed = on_closed};
-    made->broker = broker;
-    made->endpoint = endpoint;
-    rn_status status = dialer_new(zsys_init(), endpoint, &events, made, &made->dialer, error);
-    if (status != RN_OK) {
-        dial_destroy(dial);
-        return status;
-    }
-    uv_poll_init(loop, &made->poll, dialer_descriptor(made->dialer));
-    made->poll.data = made;
-    uv_poll_start(&made->poll, UV_READABLE, on_readable);
-    return RN_OK;
-}
-
-void dial_destroy(struct dial **dial)
-{
-    if (!*dial)
+    struct dial *dial = memory_resize(NULL, sizeof *dial);
+    *dial = (struct dial){.peer = {.send = send_to_peer, .closed = on_closed},
+                          .broker = broker,
+                          .dialling = dialling};
+    if (dialer_new(zsys_init(), dialling->endpoint, &events, dial, &dial->dialer,
+                   &dialling->problem) != RN_OK) {
+        free(dial);
         return;
-    dialer_destroy(&(*dial)->dialer);
-    free(*dial);
-    *dial = NULL;
+    }
+    uv_poll_init(loop, &dial->poll, dialer_descriptor(dial->dialer));
+    dial->poll.data = dial;
+    uv_poll_start(&dial->poll, UV_READABLE, on_readable);
+    dialling->dial = dial;
 }
 
-/* Once for each outage, and not for one that is over in a moment. */
-static void complain(struct dial *dial, int64_t now)
+static void free_dial(uv_handle_t *poll)
 {
+    struct dial *dial = poll->data;
+    dialer_destroy(&dial->dialer);
+    free(dial);
+}
+
+static void dial_close(struct broker *broker, struct dialling **dialling)
+{
+    if ((*dialling)->dial)
+        uv_close((uv_handle_t *)&(*dialling)->dial->poll, free_dial);
+    dialling_destroy(broker, dialling);
+}
+
+/* It is logged once for each outage, and not for one that is over in a moment. */
+static void note_problem(struct dial *dial, int64_t now)
+{
+    struct dialling *dialling = dial->dialling;
+    dialling->is_refused = dialer_explain(dial->dialer, &dialling->problem) == RN_REFUSED;
+    if (!dialling->is_refused)
+        error_set(&dialling->problem, "no broker answers at %s", dialling->endpoint);
     if (!dial->complain_at)
         dial->complain_at = now + COMPLAIN_AFTER;
     if (now < dial->complain_at)
         return;
-    struct error reason;
-    if (dialer_explain(dial->dialer, &reason) == RN_REFUSED)
-        log_error("link: %s", reason.message);
+    if (dialling->is_refused)
+        log_error("link: %s", dialling->problem.message);
     else
-        log_warning("link: no broker answers at %s; still trying", dial->endpoint);
+        log_warning("link: %s; still trying", dialling->problem.message);
     dial->complain_at = NEVER;
 }
 
-void dial_receive(struct dial *dial, int64_t now)
-{
-    if (!dial->readable && now < dial_deadline(dial))
-        return;
-    dial->readable = false;
-    dial->due = dialer_poll(dial->dialer, now);
-    if (!dial->session)
-        complain(dial, now);
-}
-
-int64_t dial_deadline(const struct dial *dial)
+static int64_t deadline_of(const struct dial *dial)
 {
     return dialer_has_sent(dial->dialer) ? 0 : dial->due;
 }
 
-bool dial_is_up(const struct dial *dial)
+void dials_receive(struct broker *broker, int64_t now)
 {
-    return dial->session && dial->session->link->is_up;
+    list_each (dialling, &broker->diallings, struct dialling, in_broker) {
+        struct dial *dial = dialling->dial;
+        if (!dial || dialling->has_ended || (!dial->readable && now < deadline_of(dial)))
+            continue;
+        dial->readable = false;
+        dial->due = dialer_poll(dial->dialer, now);
+        if (!dialling->session)
+            note_problem(dial, now);
+    }
 }
 
-void dial_report(const struct dial *dial, json_t *links)
+int64_t dials_follow(struct broker *broker, uv_loop_t *loop)
 {
-    if (!dial->session)
-        json_array_append_new(links, json_pack("{ss ss si si}", "peer", dial->endpoint, "state",
-                                               "down", "sent", 0, "received", 0));
+    int64_t deadline = NEVER;
+    list_each (dialling, &broker->diallings, struct dialling, in_broker) {
+        if (dialling->has_ended) {
+            dial_close(broker, &dialling);
+            continue;
+        }
+        if (!dialling->dial)
+            dial_open(broker, loop, dialling);
+        if (dialling->dial && deadline_of(dialling->dial) < deadline)
+            deadline = deadline_of(dialling->dial);
+    }
+    return deadline;
+}
+
+bool dials_are_up(const struct broker *broker)
+{
+    list_each (dialling, &broker->diallings, struct dialling, in_broker) {
+        if (!dialling->session || !dialling->session->link->is_up)
+            return false;
+    }
+    return true;
+}
+
+void dials_close(struct broker *broker)
+{
+    list_each (dialling, &broker->diallings, struct dialling, in_broker)
+        dial_close(broker, &dialling);
 }

@@ -1,25 +1,19 @@
-/* The dialling end of a <link>, for the routing thread. It redials for as long as it exists. */
+/* The sockets of the links that the broker dials (links/dialling.h), for the routing thread. Each
+ * redials for as long as the broker lists it. */
 #pragma once
 
 #include "broker/broker.h"
 
 #include <uv.h>
 
-struct dial;
-
-rn_status dial_new(struct broker *broker, uv_loop_t *loop, const char *endpoint, struct dial **dial,
-                   struct error *error);
-
-/* After the loop's handles are closed, and the broker's sessions ended. */
-void dial_destroy(struct dial **dial);
-
 /* Passes what has arrived to the broker. */
-void dial_receive(struct dial *dial, int64_t now);
+void dials_receive(struct broker *broker, int64_t now);
 
-/* When it next needs that, short of the loop waking for it. */
-int64_t dial_deadline(const struct dial *dial);
+/* After the broker's turn: opens and closes sockets to match its list. Returns when they next need
+ * dials_receive(), short of the loop waking for them. */
+int64_t dials_follow(struct broker *broker, uv_loop_t *loop);
 
-bool dial_is_up(const struct dial *dial);
+bool dials_are_up(const struct broker *broker);
 
-/* Appends to a status's links, if this one is down and so unknown to the broker. */
-void dial_report(const struct dial *dial, json_t *links);
+/* After the broker's sessions are ended, and before the loop's other handles are closed. */
+void dials_close(struct broker *broker);

@@ -1,6 +1,8 @@
 #include "broker/node/node.h"
 
 #include "base/log.h"
+#include "base/open_files.h"
+#include "broker/links/dialling.h"
 #include "broker/node/dial.h"
 #include "connectors/listener.h"
 #include "connectors/wire/endpoint.h"
@@ -8,7 +10,6 @@
 
 #include <czmq.h>
 #include <malloc.h>
-#include <sys/resource.h>
 
 #define WAIT_FOR_LINKS (2 * SECOND)
 #define WAIT_FOR_DRAIN (5 * SECOND)
@@ -18,7 +19,6 @@ struct node {
     bool once;
     struct broker *broker;
     struct listener *listener;
-    struct dial **dials;
     struct meshes *meshes;
 
     uv_loop_t loop;
@@ -95,8 +95,6 @@ static void add_to_status(void *context, json_t *status)
     for (size_t i = 0; listens(node) && i < node->config->listen.count; i++)
         json_array_append_new(listen, json_string(node->config->listen.items[i]));
     json_object_set_new(status, "listen", listen);
-    for (size_t i = 0; i < node->config->links.count; i++)
-        dial_report(node->dials[i], json_object_get(status, "links"));
     json_object_set_new(status, "meshes",
                         node->meshes ? meshes_status(node->meshes) : json_array());
 }
@@ -174,18 +172,10 @@ static void start_meshes_job(struct node *node, enum phase phase, struct job job
     start_job(node, &node->meshes_job.job);
 }
 
-static bool links_are_up(const struct node *node)
-{
-    for (size_t i = 0; i < node->config->links.count; i++) {
-        if (!dial_is_up(node->dials[i]))
-            return false;
-    }
-    return true;
-}
-
 static void advance_phase(struct node *node, int64_t now)
 {
-    if (node->phase == AWAITING_LINKS && (now >= node->phase_deadline || links_are_up(node))) {
+    if (node->phase == AWAITING_LINKS &&
+        (now >= node->phase_deadline || dials_are_up(node->broker))) {
         meshes_begin(node->meshes);
         enter(node, SERVING, NEVER);
     }
@@ -227,19 +217,18 @@ static void take_turn(uv_prepare_t *turn)
     struct moment now = moment_now();
     broker_set_time(node->broker, now);
     listener_receive(node->listener);
-    for (size_t i = 0; i < node->config->links.count; i++)
-        dial_receive(node->dials[i], now.steady);
+    dials_receive(node->broker, now.steady);
 
     int64_t deadline = broker_turn(node->broker);
     advance_phase(node, now.steady);
     if (node->phase == CLOSING) {
+        dials_close(node->broker);
         uv_walk(&node->loop, close_handle, NULL); /* The loop ends when its jobs have. */
         return;
     }
 
     deadline = listener_has_more(node->listener) ? 0 : earlier(deadline, node->phase_deadline);
-    for (size_t i = 0; i < node->config->links.count; i++)
-        deadline = earlier(deadline, dial_deadline(node->dials[i]));
+    deadline = earlier(deadline, dials_follow(node->broker, &node->loop));
     int64_t wait = deadline > now.steady ? deadline - now.steady : 0;
     uv_timer_start(&node->alarm, wake_only, (uint64_t)((wait + MILLISECOND - 1) / MILLISECOND), 0);
 }
@@ -279,11 +268,7 @@ static void start_loop(struct node *node)
 
 static void prepare_process(void)
 {
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
+    open_files_raise_limit();
 
     /* Batches come and go by the megabyte. By default, each would be pages to fault in afresh. */
     mallopt(M_MMAP_THRESHOLD, (int)(8 * MIB));
@@ -303,8 +288,7 @@ static rn_status open_sockets(struct node *node)
                         config->listen.items[i]);
     }
     for (size_t i = 0; status == RN_OK && i < config->links.count; i++)
-        status = dial_new(node->broker, &node->loop, config->links.items[i], &node->dials[i],
-                          node->error);
+        dialling_new(node->broker, config->links.items[i]);
     return status;
 }
 
@@ -315,7 +299,6 @@ rn_status node_run(const struct config *config, bool once, struct error *error)
     int failure = uv_loop_init(&node.loop);
     if (failure)
         return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));
-    node.dials = memory_zeroed(config->links.count * sizeof *node.dials);
 
     struct broker_host host = {&node, start_job, add_to_status};
     node.status = broker_new(config, &host, moment_now(), &node.broker, error);
@@ -330,9 +313,6 @@ rn_status node_run(const struct config *config, bool once, struct error *error)
     if (node.meshes)
         meshes_destroy(&node.meshes);
     broker_destroy(&node.broker);
-    for (size_t i = 0; i < config->links.count; i++)
-        dial_destroy(&node.dials[i]);
-    free(node.dials);
     listener_destroy(&node.listener);
     uv_loop_close(&node.loop);
     return node.status;

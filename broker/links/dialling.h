@@ -1,0 +1,48 @@
+/* The endpoints that this broker dials: those of its config, and those that it is told while it
+ * runs. The broker keeps the list, and the node keeps a socket for each entry (node/dial.h). */
+#pragma once
+
+#include "base/list.h"
+#include "broker/broker.h"
+
+enum {
+    DIALLINGS_MAX = 1024
+};
+
+struct link;
+
+struct dialling {
+    struct list_node in_broker;
+    char *endpoint;
+    char *peer; /* The full name of the last broker to answer there, or NULL. */
+
+    /* A link that is being removed drains first. */
+    struct leaving {
+        int64_t ends_by; /* 0 unless it is leaving. */
+        int64_t quiet_since;
+        uint64_t received;
+    } leaving;
+    bool has_ended; /* The node then closes its socket, and destroys it. */
+
+    /* The node sets these. */
+    struct dial *dial;
+    struct session *session; /* While there is a link. */
+    bool is_refused;
+    struct error problem; /* Why there is none. */
+};
+
+/* The endpoint is as endpoint_parse() gives it. */
+struct dialling *dialling_new(struct broker *broker, const char *endpoint);
+void dialling_destroy(struct broker *broker, struct dialling **dialling);
+
+/* The one of that endpoint which has not ended, or NULL. */
+struct dialling *dialling_find(const struct broker *broker, struct bytes endpoint);
+
+/* NULL if the other end dialled. */
+struct dialling *dialling_of(const struct link *link);
+
+/* Ends the link once it has been quiet for a moment, or at the latest after two seconds. */
+void dialling_leave(struct broker *broker, struct dialling *dialling);
+
+/* Ends those that have drained. Returns whether any is still leaving. */
+bool diallings_review(struct broker *broker);
