@@ -12,7 +12,7 @@ JOBS := $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config libzmq3-dev libczmq-dev libsqlite3-dev libzstd-dev \
                   libxml2-dev libuv1-dev libjansson-dev libxxhash-dev tzdata
-TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev sqlite3
+TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev sqlite3 iproute2 libfaketime
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck libnats-dev
 
 LIBRARIES := libzmq libczmq sqlite3 libzstd libxml-2.0 libuv jansson

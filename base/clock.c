@@ -19,6 +19,25 @@ int64_t clock_steady(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t clock_elapsed(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
+}
+
+/* The thread can lose its processor between two readings, so the closest of a few tries counts. */
+int64_t clock_epoch(int64_t (*clock)(void))
+{
+    int64_t epoch = 0, least_spread = NEVER;
+    for (int tries = 0; tries < 4 && least_spread > MICROSECOND; tries++) {
+        int64_t before = clock(), wall = clock_wall(), spread = clock() - before;
+        if (spread < least_spread) {
+            least_spread = spread;
+            epoch = wall - before - spread / 2;
+        }
+    }
+    return epoch;
+}
+
 void clock_sleep_until(int64_t deadline)
 {
     struct timespec until = {.tv_sec = deadline / SECOND, .tv_nsec = deadline % SECOND};

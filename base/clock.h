@@ -14,5 +14,11 @@ int64_t clock_wall(void);
 /* Since some moment in the past, for deadlines. It cannot. */
 int64_t clock_steady(void);
 
+/* Like clock_steady(), but it goes on while the machine is suspended. */
+int64_t clock_elapsed(void);
+
+/* What to add to one of those two to get clock_wall(). It changes only when that one jumps. */
+int64_t clock_epoch(int64_t (*clock)(void));
+
 /* Sleeps until clock_steady() reaches `deadline`, or a signal is handled. */
 void clock_sleep_until(int64_t deadline);

@@ -27,6 +27,7 @@ struct config {
     bool has_listen;       /* Whether `listen` was written, rather than being the default. */
     struct strings listen; /* At least one. These and the links are as ZeroMQ takes them. */
     struct strings links;
+    bool is_discoverable;
 
     struct record_rule *records;
     size_t record_count;

@@ -17,6 +17,7 @@
     ROW(archive) \
     ROW(topics) \
     ROW(status) \
+    ROW(discover) \
     ROW(bench) \
     /* End of the table. */
 // clang-format on

@@ -123,6 +123,9 @@ static const struct descriptor listen_descriptor = {"listen", "An endpoint to se
                                record_descriptor = {"record", "Topics to archive.",
                                                     .properties = record_properties};
 
+static const struct descriptor discovery_descriptor = {
+    .name = "discovery", .help = "Lets runnel discover find the broker."};
+
 static bool strings_hold(const struct strings *strings, const char *string)
 {
     for (size_t i = 0; i < strings->count; i++) {
@@ -182,6 +185,13 @@ static void read_link(struct checker *checker, struct config *config,
     add_endpoint(checker, &config->links, to);
 }
 
+static void read_discovery(struct checker *checker, struct config *config,
+                           const struct xml_element *element)
+{
+    element_read(checker, &discovery_descriptor, element, NULL);
+    config->is_discoverable = true;
+}
+
 static void read_record(struct checker *checker, struct config *config,
                         const struct xml_element *element)
 {
@@ -236,7 +246,7 @@ void config_read_broker(struct checker *checker, struct config *config,
 {
     struct pool *pool = &checker->pool;
     const struct setting *settings = element_read(checker, &config_broker_descriptor, element,
-                                                  NAMES("listen", "link", "record"));
+                                                  NAMES("listen", "link", "record", "discovery"));
     const char *name = settings[BROKER_NAME].text, *data = settings[BROKER_DATA].text;
     config->has_name = name != NULL;
     config->data = data ? data : default_data(pool);
@@ -266,6 +276,8 @@ void config_read_broker(struct checker *checker, struct config *config,
             read_link(checker, config, child);
         else if (xml_is(child, "record"))
             read_record(checker, config, child);
+        else if (xml_is(child, "discovery"))
+            read_discovery(checker, config, child);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/open_files.h"
 #include "broker/links/dialling.h"
 #include "broker/node/dial.h"
+#include "connectors/discovery/beacon.h"
 #include "connectors/listener.h"
 #include "connectors/wire/endpoint.h"
 #include "slets/meshes.h"
@@ -19,6 +20,7 @@ struct node {
     bool once;
     struct broker *broker;
     struct listener *listener;
+    struct beacon *beacon;
     struct meshes *meshes;
 
     uv_loop_t loop;
@@ -277,6 +279,21 @@ static void prepare_process(void)
     zsys_handler_set(NULL); /* Signals are the loop's. */
 }
 
+static rn_status open_beacon(struct node *node)
+{
+    const struct config *config = node->config;
+    bool is_reachable = false;
+    for (size_t i = 0; i < config->listen.count; i++)
+        is_reachable |= !endpoint_is_local(config->listen.items[i]);
+    if (!is_reachable)
+        log_warning("<discovery/>: no other machine will find this broker, as it listens only on "
+                    "loopback; on a trusted network, add <listen endpoint=\"tcp://*:PORT\" "
+                    "auth=\"none\"/>");
+    struct beacon_setup setup = {config->name, config->cluster, config->listen.items,
+                                 config->listen.count};
+    return beacon_new(&setup, &node->loop, &node->beacon, node->error);
+}
+
 static rn_status open_sockets(struct node *node)
 {
     const struct config *config = node->config;
@@ -287,6 +304,8 @@ static rn_status open_sockets(struct node *node)
             log_warning("anybody who can reach %s may publish and read, unencrypted",
                         config->listen.items[i]);
     }
+    if (status == RN_OK && listens(node) && config->is_discoverable)
+        status = open_beacon(node);
     for (size_t i = 0; status == RN_OK && i < config->links.count; i++)
         dialling_new(node->broker, config->links.items[i]);
     return status;
@@ -313,6 +332,7 @@ rn_status node_run(const struct config *config, bool once, struct error *error)
     if (node.meshes)
         meshes_destroy(&node.meshes);
     broker_destroy(&node.broker);
+    beacon_destroy(&node.beacon);
     listener_destroy(&node.listener);
     uv_loop_close(&node.loop);
     return node.status;

@@ -1,7 +1,10 @@
 #include "connectors/wire/dialer.h"
 
+#include "connectors/wire/dealer.h"
 #include "connectors/wire/endpoint.h"
 #include "connectors/wire/frames.h"
+#include "connectors/wire/gauge.h"
+#include "connectors/wire/race.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -16,20 +19,21 @@ enum {
     BEATS_TO_PING = 4,
     BEATS_TO_GIVE_UP = 10,
     BEATS_TO_GIVE_UP_AT_MOST = 120,
-    BEATS_TO_TRY_ANOTHER = 2,
+    BEATS_TO_TRY_ANOTHER = 6,
+    ENDPOINTS_MAX = 64,
     RECEIVES_PER_POLL = 1024,
 };
 
 struct dialer {
-    void *zeromq;
     void *socket; /* A new one for each attempt, so that nothing stale reaches another broker. */
     int epoll;
-    struct buffer endpoints; /* Each ends in a NUL. */
-    size_t endpoint;         /* The offset of the one in use. */
+    struct race race;
+    struct entrant *chosen;
     const struct dialer_events *events;
     void *context;
 
     enum {
+        CHOOSING,
         CONNECTING,
         GREETING,
         OPEN,
@@ -38,21 +42,16 @@ struct dialer {
     uint64_t epoch;
     bool has_sent;
     int64_t next_beat;
-    unsigned beats_in_state, beats_unheard, beats_unspoken, beats_to_give_up;
+    unsigned beats_in_state, beats_unheard, beats_to_give_up;
+
+    /* The broker's clock, against clock_elapsed(). */
+    struct gauge gauge;
+    int64_t asked_at; /* When the HELLO or PING left whose answer is awaited; or 0. */
+    int64_t time_epoch;
 
     rn_status trouble_status;
     struct error trouble;
 };
-
-static const char *endpoint_of(const struct dialer *dialer)
-{
-    return dialer->endpoints.data + dialer->endpoint;
-}
-
-static bool has_others(const struct dialer *dialer)
-{
-    return strlen(endpoint_of(dialer)) + 1 < dialer->endpoints.size;
-}
 
 static void enter(struct dialer *dialer, int state)
 {
@@ -60,63 +59,59 @@ static void enter(struct dialer *dialer, int state)
     dialer->beats_in_state = dialer->beats_unheard = 0;
 }
 
-static void set_option(void *socket, int option, int value)
+static void close_sockets(struct dialer *dialer)
 {
-    zmq_setsockopt(socket, option, &value, sizeof value);
+    race_stop(&dialer->race);
+    dealer_close(&dialer->socket, dialer->epoll);
 }
 
-static void close_socket(struct dialer *dialer)
+static void dial(struct dialer *dialer, struct entrant *chosen)
 {
+    close_sockets(dialer);
+    dialer->chosen = chosen;
+    dialer->socket = dealer_open(dialer->race.zeromq, chosen->endpoint, dialer->epoll);
     if (!dialer->socket)
-        return;
-    epoll_ctl(dialer->epoll, EPOLL_CTL_DEL, frames_descriptor(dialer->socket), NULL);
-    zmq_close(dialer->socket);
-    dialer->socket = NULL;
-}
-
-static bool open_socket(struct dialer *dialer)
-{
-    void *socket = dialer->socket = zmq_socket(dialer->zeromq, ZMQ_DEALER);
-    if (!socket)
-        return false;
-    set_option(socket, ZMQ_IMMEDIATE, 1); /* Makes it writable only while it is connected. */
-    set_option(socket, ZMQ_LINGER, 0);
-    set_option(socket, ZMQ_SNDHWM, 0); /* The windows bound both directions. */
-    set_option(socket, ZMQ_RCVHWM, 0);
-    set_option(socket, ZMQ_RECONNECT_IVL, 50);
-    set_option(socket, ZMQ_RECONNECT_IVL_MAX, 200);
-    set_option(socket, ZMQ_IPV6, strchr(endpoint_of(dialer), '[') != NULL);
-    zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &(int64_t){FRAME_MAX_SIZE}, sizeof(int64_t));
-
-    struct epoll_event readable = {.events = EPOLLIN};
-    return zmq_connect(socket, endpoint_of(dialer)) == 0 &&
-           epoll_ctl(dialer->epoll, EPOLL_CTL_ADD, frames_descriptor(socket), &readable) == 0;
-}
-
-static void dial(struct dialer *dialer)
-{
-    close_socket(dialer);
-    enter(dialer, CONNECTING);
-    if (!open_socket(dialer)) {
         dialer->trouble_status = FAIL(&dialer->trouble, RN_UNREACHABLE, "cannot dial %s: %s",
-                                      endpoint_of(dialer), zmq_strerror(errno));
-        close_socket(dialer);
-        enter(dialer, RESTING);
-    }
+                                      chosen->endpoint, zmq_strerror(errno));
+    enter(dialer, dialer->socket ? CONNECTING : RESTING);
+    chosen->refusals++; /* Until it proves otherwise. */
 }
 
-static void dial_next(struct dialer *dialer)
+static void start_over(struct dialer *dialer)
 {
-    dialer->endpoint += strlen(endpoint_of(dialer)) + 1;
-    dialer->endpoint %= dialer->endpoints.size;
-    dial(dialer);
+    if (dialer->race.count == 1) {
+        dial(dialer, dialer->race.entrants);
+        return;
+    }
+    close_sockets(dialer);
+    race_start(&dialer->race);
+    enter(dialer, CHOOSING);
 }
 
 static void transmit(struct dialer *dialer, const struct message *message)
 {
     dialer->has_sent = true;
-    dialer->beats_unspoken = 0;
     frames_send(dialer->socket, (struct bytes){0}, message);
+}
+
+/* Its id tells its PONG from those of earlier ones, and of the owner's. */
+static void ping(struct dialer *dialer)
+{
+    dialer->asked_at = clock_elapsed();
+    transmit(dialer, &(struct message){.type = MESSAGE_PING, .id = (uint64_t)dialer->asked_at});
+}
+
+/* A broker states its clocks in its answers, and in a PING when its time has stepped. */
+static void follow_clock(struct dialer *dialer, uint64_t uptime, uint64_t time, int64_t asked_at)
+{
+    struct reading reading;
+    if (!time || !reading_from(uptime, time, &reading))
+        return;
+    if (asked_at)
+        gauge_take(&dialer->gauge, asked_at, reading.uptime, clock_elapsed());
+    if (dialer->gauge.has_measured)
+        dialer->time_epoch = estimate_or_own(gauge_estimate(&dialer->gauge, reading.epoch),
+                                             clock_epoch(clock_elapsed));
 }
 
 static void greet(struct dialer *dialer)
@@ -125,6 +120,7 @@ static void greet(struct dialer *dialer)
     if (dialer->events->greet)
         dialer->events->greet(dialer->context, &options);
     enter(dialer, GREETING);
+    dialer->asked_at = clock_elapsed();
     transmit(dialer, &(struct message){.type = MESSAGE_HELLO,
                                        .id = ++dialer->epoch,
                                        .code = PROTOCOL_VERSION,
@@ -144,12 +140,26 @@ static void give_up(struct dialer *dialer, rn_status status, struct bytes reason
               was_open  ? "lost"
               : refused ? "refused by"
                         : "cannot reach",
-              endpoint_of(dialer), BYTES_ARGS(reason));
+              dialer->chosen->endpoint, BYTES_ARGS(reason));
     enter(dialer, RESTING);
     if (was_open) {
         dialer->next_beat = 0;
         dialer->events->lost(dialer->context, status);
     }
+}
+
+static void take_welcome(struct dialer *dialer, const struct message *welcome)
+{
+    struct reader clocks = reader_of(options_find(welcome->options, "clock"));
+    uint64_t uptime = read_varint(&clocks), time = read_varint(&clocks);
+    dialer->gauge = (struct gauge){0};
+    follow_clock(dialer, uptime, time, dialer->asked_at);
+
+    for (size_t i = 0; i < dialer->race.count; i++)
+        dialer->race.entrants[i].refusals = 0;
+    enter(dialer, OPEN);
+    ping(dialer); /* Now, before the connection is busy. */
+    dialer->events->opened(dialer->context, welcome);
 }
 
 static void take_parcel(void *context, const struct parcel *parcel)
@@ -165,14 +175,17 @@ static void take_parcel(void *context, const struct parcel *parcel)
     } else if (message->type == MESSAGE_BYE) {
         give_up(dialer, (rn_status)message->code, message->text);
     } else if (dialer->state == GREETING) {
-        if (message->type == MESSAGE_WELCOME && message->id == dialer->epoch) {
-            enter(dialer, OPEN);
-            dialer->events->opened(dialer->context, message);
-        }
+        if (message->type == MESSAGE_WELCOME && message->id == dialer->epoch)
+            take_welcome(dialer, message);
     } else if (message->type == MESSAGE_PING) {
+        follow_clock(dialer, message->code, message->count, 0);
         transmit(dialer, &(struct message){.type = MESSAGE_PONG,
                                            .id = message->id,
-                                           .count = (uint64_t)clock_wall()});
+                                           .count = (uint64_t)dialer_time(dialer)});
+    } else if (message->type == MESSAGE_PONG && dialer->asked_at &&
+               message->id == (uint64_t)dialer->asked_at) {
+        follow_clock(dialer, message->code, message->count, dialer->asked_at);
+        dialer->asked_at = 0;
     } else {
         dialer->events->received(dialer->context, message);
     }
@@ -181,10 +194,7 @@ static void take_parcel(void *context, const struct parcel *parcel)
 /* Notices a connection made or lost. Returns whether there is more to receive. */
 static bool check_connection(struct dialer *dialer)
 {
-    int events = 0;
-    size_t size = sizeof events;
-    if (zmq_getsockopt(dialer->socket, ZMQ_EVENTS, &events, &size) != 0)
-        return errno == EINTR;
+    int events = dealer_events(dialer->socket);
     if (events & ZMQ_POLLIN)
         return true;
 
@@ -210,8 +220,8 @@ static void beat_while_open(struct dialer *dialer)
         else if (dialer->beats_to_give_up < BEATS_TO_GIVE_UP_AT_MOST)
             dialer->beats_to_give_up += BEATS_TO_GIVE_UP;
         give_up(dialer, RN_UNREACHABLE, bytes_of("it stopped answering"));
-    } else if (dialer->beats_unheard == BEATS_TO_PING || dialer->beats_unspoken >= BEATS_TO_PING) {
-        transmit(dialer, &(struct message){.type = MESSAGE_PING});
+    } else if (dialer->beats_in_state % BEATS_TO_PING == 0) {
+        ping(dialer);
     }
 }
 
@@ -219,13 +229,29 @@ static void beat(struct dialer *dialer)
 {
     dialer->beats_in_state++;
     dialer->beats_unheard++;
-    dialer->beats_unspoken++;
     if (dialer->state == OPEN)
         beat_while_open(dialer);
     else if (dialer->state == RESTING ||
              dialer->beats_in_state >=
-                 (has_others(dialer) ? BEATS_TO_TRY_ANOTHER : BEATS_TO_GIVE_UP))
-        dial_next(dialer);
+                 (dialer->race.count > 1 ? BEATS_TO_TRY_ANOTHER : BEATS_TO_GIVE_UP))
+        start_over(dialer);
+}
+
+/* An owner that does not watch the descriptor would make an answer seem slower than it was. So it
+ * is asked to look when one is expected, and then less and less often. */
+static int64_t next_look(const struct dialer *dialer, int64_t now)
+{
+    int64_t wait = BEAT;
+    if (dialer->state == CHOOSING && dialer->race.ends_at != NEVER) {
+        wait = MILLISECOND;
+    } else if (dialer->asked_at && (dialer->state == GREETING || dialer->state == OPEN)) {
+        int64_t overdue = clock_elapsed() - dialer->asked_at -
+                          (dialer->state == OPEN ? dialer->gauge.least_trip : 0);
+        wait = (overdue < 0 ? -overdue : overdue / 4) + 200 * MICROSECOND;
+    } else if (dialer->state == CONNECTING && dialer->race.count > 1) {
+        wait = 5 * MILLISECOND; /* It has just answered a probe. */
+    }
+    return now + wait < dialer->next_beat ? now + wait : dialer->next_beat;
 }
 
 int64_t dialer_poll(struct dialer *dialer, int64_t now)
@@ -233,8 +259,11 @@ int64_t dialer_poll(struct dialer *dialer, int64_t now)
     if (now >= dialer->next_beat) {
         bool first = dialer->next_beat < 0;
         dialer->next_beat = now + BEAT;
-        first ? dial(dialer) : beat(dialer);
+        first ? start_over(dialer) : beat(dialer);
     }
+    struct entrant *nearest = dialer->state == CHOOSING ? race_poll(&dialer->race, now) : NULL;
+    if (nearest)
+        dial(dialer, nearest);
 
     unsigned received = 0;
     while (dialer->socket && dialer->state != RESTING) {
@@ -246,42 +275,54 @@ int64_t dialer_poll(struct dialer *dialer, int64_t now)
         }
     }
     if (dialer->state == RESTING)
-        close_socket(dialer);
+        close_sockets(dialer);
     dialer->has_sent = false;
-    return dialer->next_beat;
+    return next_look(dialer, now);
 }
 
-static rn_status parse_endpoints(const char *list, struct buffer *endpoints, struct error *error)
+static void add_entrant(struct race *race, struct bytes endpoint)
+{
+    race->entrants = memory_resize(race->entrants, (race->count + 1) * sizeof *race->entrants);
+    race->entrants[race->count++] =
+        (struct entrant){.endpoint = memory_string(endpoint.data, endpoint.size)};
+}
+
+static rn_status parse_endpoints(const char *list, struct race *race, struct error *error)
 {
     /* A node's own clients are given its inproc endpoint, which users cannot name. */
     if (bytes_start_with(bytes_of(list), "inproc://")) {
-        buffer_append(endpoints, (struct bytes){list, strlen(list) + 1});
+        add_entrant(race, bytes_of(list));
         return RN_OK;
     }
-    for (const char *next = list; next;) {
+    rn_status status = RN_OK;
+    for (const char *next = list; next && status == RN_OK;) {
+        if (race->count == ENDPOINTS_MAX)
+            return FAIL(error, RN_INVALID, "too many brokers; name at most %d", ENDPOINTS_MAX);
         next += strspn(next, " ");
         const char *comma = strchr(next, ',');
         struct bytes text = {next, comma ? (size_t)(comma - next) : strlen(next)};
-        rn_status status = endpoint_parse(text, endpoints, error);
-        if (status != RN_OK)
-            return status;
-        buffer_append_byte(endpoints, '\0');
+        struct buffer endpoint = {0};
+        status = endpoint_parse(text, &endpoint, error);
+        if (status == RN_OK)
+            add_entrant(race, buffer_bytes(&endpoint));
+        buffer_release(&endpoint);
         next = comma ? comma + 1 : NULL;
     }
-    return RN_OK;
+    return status;
 }
 
 rn_status dialer_new(void *zeromq, const char *endpoints, const struct dialer_events *events,
                      void *context, struct dialer **dialer, struct error *error)
 {
     struct dialer *made = *dialer = memory_zeroed(sizeof *made);
-    *made = (struct dialer){.zeromq = zeromq,
-                            .epoll = epoll_create1(EPOLL_CLOEXEC),
+    *made = (struct dialer){.epoll = epoll_create1(EPOLL_CLOEXEC),
                             .events = events,
                             .context = context,
                             .next_beat = -1,
-                            .beats_to_give_up = BEATS_TO_GIVE_UP};
-    rn_status status = parse_endpoints(endpoints, &made->endpoints, error);
+                            .beats_to_give_up = BEATS_TO_GIVE_UP,
+                            .time_epoch = clock_epoch(clock_elapsed)};
+    made->race = (struct race){.zeromq = zeromq, .epoll = made->epoll};
+    rn_status status = parse_endpoints(endpoints, &made->race, error);
     if (made->epoll < 0)
         status = FAIL(error, RN_FAILED, "cannot dial: out of descriptors");
     if (status != RN_OK)
@@ -299,11 +340,13 @@ void dialer_destroy(struct dialer **dialer)
     if (!destroyed)
         return;
     if (destroyed->state == OPEN)
-        set_option(destroyed->socket, ZMQ_LINGER, 500);
-    close_socket(destroyed);
+        dealer_linger(destroyed->socket);
+    close_sockets(destroyed);
     if (destroyed->epoll >= 0)
         close(destroyed->epoll);
-    buffer_release(&destroyed->endpoints);
+    for (size_t i = 0; i < destroyed->race.count; i++)
+        free(destroyed->race.entrants[i].endpoint);
+    free(destroyed->race.entrants);
     free(destroyed);
     *dialer = NULL;
 }
@@ -315,6 +358,8 @@ int dialer_descriptor(const struct dialer *dialer)
 
 int dialer_socket_descriptor(const struct dialer *dialer)
 {
+    if (dialer->state == CHOOSING)
+        return dialer->epoll;
     return dialer->socket ? frames_descriptor(dialer->socket) : -1;
 }
 
@@ -332,7 +377,7 @@ void dialer_send(struct dialer *dialer, const struct message *message)
 void dialer_restart(struct dialer *dialer)
 {
     if (dialer->state == OPEN) {
-        set_option(dialer->socket, ZMQ_LINGER, 500);
+        dealer_linger(dialer->socket);
         enter(dialer, RESTING);
     }
 }
@@ -340,6 +385,11 @@ void dialer_restart(struct dialer *dialer)
 bool dialer_is_open(const struct dialer *dialer)
 {
     return dialer->state == OPEN;
+}
+
+int64_t dialer_time(const struct dialer *dialer)
+{
+    return clock_elapsed() + dialer->time_epoch;
 }
 
 rn_status dialer_explain(const struct dialer *dialer, struct error *error)

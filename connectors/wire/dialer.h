@@ -1,5 +1,6 @@
-/* The dialling end of a session, for clients and links alike: it connects to one of a list of
- * brokers, greets it, pings it, and starts again when it is lost. One thread at a time may call. */
+/* The dialling end of a session, for clients and links alike: it connects to the nearest of a
+ * list of brokers, greets it, pings it, follows its clock, and starts again when it is lost. One
+ * thread at a time may call. */
 #pragma once
 
 #include "connectors/wire/message.h"
@@ -43,6 +44,10 @@ void dialer_send(struct dialer *dialer, const struct message *message);
 void dialer_restart(struct dialer *dialer);
 
 bool dialer_is_open(const struct dialer *dialer);
+
+/* The time of day at the broker that it has, or last had; before that, this machine's. It costs one
+ * reading of a clock. */
+int64_t dialer_time(const struct dialer *dialer);
 
 /* Why no session is open: RN_REFUSED if the broker said no, or else RN_UNREACHABLE. */
 rn_status dialer_explain(const struct dialer *dialer, struct error *error);

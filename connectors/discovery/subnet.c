@@ -1,0 +1,27 @@
+#include "connectors/discovery/subnet.h"
+
+#include <net/if.h>
+#include <netinet/in.h>
+
+static uint32_t number_of(const struct sockaddr *address)
+{
+    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr);
+}
+
+bool subnet_next(const struct ifaddrs **rest, struct subnet *subnet)
+{
+    while (*rest) {
+        const struct ifaddrs *entry = *rest;
+        *rest = entry->ifa_next;
+        if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET ||
+            !(entry->ifa_flags & IFF_UP) || !(entry->ifa_flags & (IFF_BROADCAST | IFF_LOOPBACK)))
+            continue;
+        *subnet = (struct subnet){.interface = entry->ifa_name,
+                                  .address = number_of(entry->ifa_addr),
+                                  .mask = number_of(entry->ifa_netmask),
+                                  .is_loopback = entry->ifa_flags & IFF_LOOPBACK};
+        if (~subnet->mask > 1) /* A /31 or /32 has no broadcast address. */
+            return true;
+    }
+    return false;
+}

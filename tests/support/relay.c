@@ -1,0 +1,67 @@
+#include "tests/support/relay.h"
+
+#include "base/clock.h"
+#include "tests/support/node.h"
+
+#include <criterion/criterion.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static struct sockaddr_in address_of(const char *endpoint)
+{
+    uint16_t port = (uint16_t)strtol(strrchr(endpoint, ':') + 1, NULL, 10);
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+/* True in the child, which ends with its parent. */
+static bool branch_off(void)
+{
+    return fork() == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+}
+
+static void pump(int from, int to, int64_t delay)
+{
+    setsockopt(to, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    char bytes[65536];
+    for (ssize_t size; (size = read(from, bytes, sizeof bytes)) > 0;) {
+        clock_sleep_until(clock_steady() + delay);
+        if (send(to, bytes, (size_t)size, MSG_NOSIGNAL) != size)
+            break;
+    }
+    shutdown(to, SHUT_RDWR);
+    _exit(0);
+}
+
+static void serve(int door, struct sockaddr_in target, int64_t delay)
+{
+    for (int near; (near = accept(door, NULL, NULL)) >= 0; close(near)) {
+        int far = socket(AF_INET, SOCK_STREAM, 0);
+        if (connect(far, (struct sockaddr *)&target, sizeof target) == 0) {
+            if (branch_off())
+                pump(near, far, delay);
+            if (branch_off())
+                pump(far, near, delay);
+        }
+        close(far);
+    }
+    _exit(0);
+}
+
+const char *relay_start(const char *target, int64_t delay)
+{
+    const char *endpoint = free_endpoint();
+    struct sockaddr_in address = address_of(endpoint);
+    int door = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    cr_assert_eq(setsockopt(door, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
+    cr_assert_eq(bind(door, (struct sockaddr *)&address, sizeof address), 0);
+    cr_assert_eq(listen(door, 16), 0);
+    if (branch_off())
+        serve(door, address_of(target), delay);
+    close(door);
+    return endpoint;
+}

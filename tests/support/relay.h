@@ -1,0 +1,7 @@
+/* A long cable on loopback: a process that passes TCP connections on, late. */
+#pragma once
+
+#include <stdint.h>
+
+/* Returns an endpoint that leads to `target`, with `delay` added each way, until the test ends. */
+const char *relay_start(const char *target, int64_t delay);
