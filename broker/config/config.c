@@ -206,8 +206,10 @@ static void read_record(struct checker *checker, struct config *config,
             return;
         }
     }
-    config->records[config->record_count++] = (struct record_rule){
-        topic->text, settings[RECORD_KEEP].duration, settings[RECORD_MAX_SIZE].number};
+    config->records[config->record_count++] =
+        (struct record_rule){.pattern = topic->text,
+                             .keep = settings[RECORD_KEEP].duration,
+                             .max_size = settings[RECORD_MAX_SIZE].number};
 }
 
 static const char *host_name(struct pool *pool)

@@ -205,7 +205,7 @@ static void add_to_commit(struct commit *commit, struct arrival *arrival)
     if (!arrival->batch)
         return;
     arrival->seqs = memory_resize(NULL, arrival->batch->count * sizeof *arrival->seqs);
-    struct archive_entry entry = {arrival->batch, arrival->seqs};
+    struct archive_entry entry = {.batch = arrival->batch, .seqs = arrival->seqs};
     buffer_append(&commit->entries, MAP_KEY(entry));
 }
 

@@ -17,7 +17,12 @@ struct append {
     struct archive *archive;
     int64_t now;
     bool may_expire;
+    const struct archive_entry *entry, *end;
     struct map retained; /* The group's last for each topic, as a `struct event`. */
+
+    /* From the first event of which the horizon is unsure, all the rest of the group. */
+    struct manifest rest;
+    bool *stored;
 };
 
 static uint64_t block_size_of(const struct stream *stream)
@@ -178,19 +183,71 @@ static void note_retained(struct append *append, const struct event *event)
     *last = *event;
 }
 
+/* An order on which all archives agree. */
+static bool is_newer(const struct event *a, const struct event *b)
+{
+    int order = memcmp(a->origin, b->origin, ORIGIN_SIZE);
+    if (order == 0)
+        return a->counter > b->counter;
+    return a->published == b->published ? order > 0 : a->published > b->published;
+}
+
+static void offer_retained(struct append *append, const struct event *event)
+{
+    if (append->entry->newer_retained) {
+        struct event saved;
+        const struct event *last = map_get(&append->retained, event->topic);
+        if (!last && retained_find(&append->archive->store, event->topic, &saved))
+            last = &saved;
+        if (last && !is_newer(event, last))
+            return;
+        batch_append(append->entry->newer_retained, event);
+    }
+    note_retained(append, event);
+}
+
+static struct batch_reader events_of(const struct archive_entry *entry)
+{
+    return batch_reader_of(entry->batch->events, (struct bytes){0});
+}
+
+static void search_for_rest(struct append *append)
+{
+    for (const struct archive_entry *entry = append->entry; entry < append->end; entry++)
+        for (struct batch_reader reader = events_of(entry); batch_next(&reader);)
+            manifest_add(&append->rest, &reader.event);
+    manifest_settle(&append->rest);
+    append->stored = writer_search(append->archive, &append->rest);
+}
+
+static bool admit(struct append *append, const struct stream *stream, const struct event *event)
+{
+    enum recollection recollection =
+        horizon_recall(&append->archive->horizon, event->origin, event->counter, event->published);
+    if (recollection == PERHAPS_STORED && !append->stored)
+        search_for_rest(append);
+    if (!append->stored)
+        return recollection == NEVER_STORED;
+
+    bool *stored = &append->stored[manifest_find(&append->rest, event)];
+    if (*stored || (recollection == PERHAPS_STORED && stream_may_have_expired(stream, event)))
+        return false;
+    return *stored = true;
+}
+
 static uint64_t add_event(struct append *append, struct stream *stream, struct event event)
 {
     struct archive *archive = append->archive;
-    event.seq = archive->last_seq + 1;
-    if (!horizon_admit(&archive->horizon, &event, event.seq))
+    if (!admit(append, stream, &event))
         return SEQ_DUPLICATE;
-    archive->last_seq = event.seq;
+    event.seq = ++archive->last_seq;
+    horizon_note(&archive->horizon, &event);
 
     if (!stream->fresh.count && stream_tail_is_old(stream, append->now))
         seal_within_quota(append, stream);
     batch_append(&stream->fresh, &event);
     if (event.flags & EVENT_RETAIN)
-        note_retained(append, &event);
+        offer_retained(append, &event);
     if (stream->tail.size + stream->fresh.events.size >= block_size_of(stream) ||
         stream->tail.events + stream->fresh.count >= BATCH_MAX_EVENTS)
         seal_within_quota(append, stream);
@@ -202,8 +259,9 @@ static void add_entry(struct append *append, const struct archive_entry *entry)
     const char *topic = NULL;
     struct stream *stream = NULL;
     uint64_t *seq = entry->seqs;
-    struct batch_reader reader = batch_reader_of(entry->batch->events, (struct bytes){0});
-    while (batch_next(&reader)) {
+    if (entry->newer_retained)
+        batch_writer_release(entry->newer_retained); /* Of an attempt that failed. */
+    for (struct batch_reader reader = events_of(entry); batch_next(&reader);) {
         if (reader.event.topic.data != topic) {
             topic = reader.event.topic.data;
             stream = stream_for(append->archive, reader.event.topic);
@@ -235,9 +293,14 @@ static rn_status try_append(struct append *append, const struct archive_entry *e
 {
     struct archive *archive = append->archive;
     writer_begin(archive);
-    for (size_t i = 0; i < count && !archive->store.failure; i++)
-        add_entry(append, &entries[i]);
+    append->end = entries + count;
+    for (append->entry = entries; append->entry < append->end && !archive->store.failure;
+         append->entry++)
+        add_entry(append, append->entry);
     store_remainders(append);
+    manifest_release(&append->rest);
+    free(append->stored);
+    append->stored = NULL;
     return writer_commit(archive, error);
 }
 

@@ -49,7 +49,7 @@ static void load_tail(struct archive *archive)
         struct piece piece;
         if (piece_read(row, &piece) && codec_unpack(&archive->codec, &piece, &plain))
             for (struct batch_reader reader = piece_events(&plain); batch_next(&reader);)
-                horizon_admit(&archive->horizon, &reader.event, reader.event.seq);
+                horizon_note(&archive->horizon, &reader.event);
         struct stream *stream = streams_find(&archive->streams, piece.stream);
         if (stream)
             stream_note_tail(stream, &piece);

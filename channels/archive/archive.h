@@ -4,6 +4,7 @@
  * and any number of readers beside it. One thread at a time may use each. */
 #pragma once
 
+#include "channels/archive/manifest.h"
 #include "channels/batch.h"
 
 /* One <record>. An event belongs to the first rule that matches its topic. */
@@ -11,6 +12,7 @@ struct record_rule {
     const char *pattern;
     int64_t keep;      /* For this long after it was recorded, or 0 for ever. */
     uint64_t max_size; /* In bytes on disk, or 0 for no limit. */
+    unsigned copies;   /* For the broker: how many archives must have an event. 0 is as 1. */
 };
 
 /* Writing */
@@ -32,9 +34,13 @@ uint64_t archive_last_seq(const struct archive *archive);
 struct archive_entry {
     const struct batch *batch; /* Well-formed and counted. */
 
-    /* Filled for each event: its new seq, 0 if no rule records it, or SEQ_DUPLICATE if an event of
-     * its origin with the same or a later counter is already stored. */
+    /* Filled for each event: its new seq, 0 if no rule records it, or SEQ_DUPLICATE if it is stored
+     * already or has expired. Events may come in any order. */
     uint64_t *seqs;
+
+    /* Set for events from another archive. One of those replaces a retained value only if it is the
+     * newer, and is then also written here. */
+    struct batch_writer *newer_retained;
 };
 
 /* Stores the entries' events in order, in one transaction, and returns once that is synced. After
@@ -42,6 +48,10 @@ struct archive_entry {
  * wall clock. */
 rn_status archive_append(struct archive *archive, const struct archive_entry *entries, size_t count,
                          int64_t now, struct error *error);
+
+/* Takes the events that have been stored off the manifest, which leaves those that are missing. */
+rn_status archive_strike_stored(struct archive *archive, struct manifest *manifest,
+                                struct error *error);
 
 /* Expires what the rules no longer keep, and gives its space back. Call it about once a second, and
  * again soon while it sets `*more`: each call does a bounded part. It works on a full disk. */
@@ -84,6 +94,22 @@ rn_status archive_each_cursor(struct archive *archive,
                               void (*visit)(void *context, const struct archive_cursor *cursor),
                               void *context, struct error *error);
 
+/* Peers: the archives that this one keeps up with */
+
+struct archive_peer {
+    struct bytes name, id;
+    struct bytes rules; /* This archive's, when `our_seq` was reached. */
+    uint64_t our_seq;   /* How far this archive has caught up with that one, */
+    uint64_t their_seq; /* and that one with this. */
+};
+
+/* Adds or replaces them by name, in one synced transaction. */
+rn_status archive_save_peers(struct archive *archive, const struct archive_peer *peers,
+                             size_t count, struct error *error);
+rn_status archive_each_peer(struct archive *archive,
+                            void (*visit)(void *context, const struct archive_peer *peer),
+                            void *context, struct error *error);
+
 /* Reading */
 
 struct archive_reader;
@@ -95,6 +121,7 @@ void archive_reader_close(struct archive_reader **closed);
 /* A `from_seq` of 0 means the oldest kept: what expired before the first page is then no gap. */
 struct archive_query {
     struct bytes pattern;      /* Empty for every topic, even those that `#` leaves out. */
+    struct bytes any_of;       /* In place of an empty pattern: several, each sized. */
     uint64_t from_seq, to_seq; /* Both inclusive. archive_read() moves `from_seq` on. */
     int64_t since, until;      /* Event time: inclusive and exclusive. */
 

@@ -1,5 +1,5 @@
-#include "channels/archive/stream.h"
 #include "channels/archive/upkeep.h"
+#include "channels/archive/writer.h"
 
 static void describe_streams(struct store *store, struct archive_info *info)
 {
@@ -26,6 +26,15 @@ static void describe_streams(struct store *store, struct archive_info *info)
     streams_release(&streams);
 }
 
+static uint64_t count_retained(struct store *store)
+{
+    uint64_t count = 0;
+    struct event event;
+    store_each (row, store, "SELECT " RETAINED " FROM retained", NULL)
+        count += retained_read(row, &event) && event.payload.size;
+    return count;
+}
+
 rn_status archive_describe(const char *folder, struct archive_info *info, struct error *error)
 {
     *info = (struct archive_info){0};
@@ -40,7 +49,7 @@ rn_status archive_describe(const char *folder, struct archive_info *info, struct
             info->totals.last_seq = last_seq;
         info->version = (unsigned)store_number(&store, "PRAGMA user_version", NULL);
         info->file_size = store_number(&store, "PRAGMA page_count", NULL) * STORE_PAGE_SIZE;
-        info->retained = store_number(&store, "SELECT count(*) FROM retained", NULL);
+        info->retained = count_retained(&store);
         info->cursors = store_number(&store, "SELECT count(*) FROM cursors", NULL);
         info->origins = store_number(&store, "SELECT count(*) FROM origins", NULL);
         status = store_end(&store, error);

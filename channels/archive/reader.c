@@ -58,7 +58,7 @@ static uint64_t lesser(uint64_t a, uint64_t b)
 
 static bool may_overlap(const struct archive_query *query, struct bytes pattern)
 {
-    return !query->pattern.size || !pattern.size || patterns_overlap(query->pattern, pattern);
+    return !pattern.size || query_relates(query, patterns_overlap, pattern);
 }
 
 /* For no more than `most` events, from `first_seq` to `last_seq`. */

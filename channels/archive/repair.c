@@ -1,5 +1,7 @@
 /* Repair copies every sound piece into a new file and indexes it afresh. Pieces keep their links,
- * so whatever is left out stays a hole in its stream's chain, which readers report as a gap. */
+ * so whatever is left out stays a hole in its stream's chain, which readers report as a gap.
+ * Peers are left out too: the archive then compares itself with them anew, and fetches what it
+ * lost. */
 #include "channels/archive/survey.h"
 #include "channels/archive/writer.h"
 
@@ -58,7 +60,7 @@ static void copy_piece(void *context, const struct piece *piece)
     struct batch_reader reader = piece_events(&repair->survey.plain);
     stream_add_block(&repair->store, stream, piece, reader.events.rest);
     while (batch_next(&reader))
-        horizon_admit(&repair->horizon, &reader.event, reader.event.seq);
+        horizon_note(&repair->horizon, &reader.event);
 
     if (++repair->pieces % PIECES_PER_COMMIT == 0) {
         horizon_save(&repair->horizon, &repair->store);
@@ -110,18 +112,6 @@ static void copy_events(struct repair *repair)
 
 /* The rest */
 
-static void copy_origins(struct repair *repair)
-{
-    horizon_save(&repair->horizon, &repair->store);
-    store_each (row, &repair->survey.store, "SELECT origin, counter, seq FROM origins", NULL)
-        store_run(&repair->store,
-                  "INSERT INTO origins VALUES (?1, ?2, ?3) ON CONFLICT (origin)"
-                  " DO UPDATE SET counter = ?2, seq = ?3 WHERE seq < ?3",
-                  WITH(SQL_BLOB(column_bytes(row, 0)), SQL_NUMBER(column_number(row, 1)),
-                       SQL_NUMBER(column_number(row, 2))));
-    survey_forgive(&repair->survey, "origins");
-}
-
 static void copy_retained(struct repair *repair)
 {
     uint64_t key = 0;
@@ -152,8 +142,11 @@ static rn_status rebuild(struct repair *repair, const char *path, struct error *
     if (status != RN_OK)
         return status;
     store_begin_writing(&repair->store);
+    horizon_load(&repair->horizon, &repair->survey.store);
+    survey_forgive(&repair->survey, "origins");
+    horizon_doubt_all(&repair->horizon);
     copy_events(repair);
-    copy_origins(repair);
+    horizon_save(&repair->horizon, &repair->store);
     copy_retained(repair);
     copy_cursors(repair);
     status = store_end(&repair->store, error);

@@ -106,3 +106,21 @@ bool sketch_may_hold(struct bytes encoded, uint64_t low, uint64_t high)
     }
     return in.failed;
 }
+
+bool sketches_may_meet(struct bytes a, struct bytes b)
+{
+    struct reader in[] = {reader_of(a), reader_of(b)};
+    unsigned shifts[] = {read_byte(&in[0]) & MAX_SHIFT, read_byte(&in[1]) & MAX_SHIFT};
+    if (in[0].failed || in[1].failed)
+        return true;
+    unsigned shift = shifts[0] > shifts[1] ? shifts[0] : shifts[1];
+    uint64_t values[] = {read_varint(&in[0]), read_varint(&in[1])};
+    while (!in[0].failed && !in[1].failed) {
+        uint64_t left = values[0] >> (shift - shifts[0]), right = values[1] >> (shift - shifts[1]);
+        if (left == right)
+            return true;
+        size_t behind = left > right;
+        values[behind] += read_varint(&in[behind]);
+    }
+    return false;
+}

@@ -1,10 +1,10 @@
-/* What a node keeps in its archive beside events: retained values and named cursors. */
+/* What a node keeps in its archive beside events: retained values, named cursors and peers. */
 #include "base/log.h"
 #include "channels/archive/writer.h"
 
 void retained_save(struct store *store, const struct event *event)
 {
-    if (!event->payload.size) {
+    if (!event->payload.size && !event->seq) {
         store_run(store, "DELETE FROM retained WHERE topic = ?", WITH(SQL_TEXT(event->topic)));
         return;
     }
@@ -31,6 +31,13 @@ bool retained_read(sqlite3_stmt *row, struct event *event)
     return true;
 }
 
+bool retained_find(struct store *store, struct bytes topic, struct event *event)
+{
+    sqlite3_stmt *row = store_first(store, "SELECT " RETAINED " FROM retained WHERE topic = ?",
+                                    WITH(SQL_TEXT(topic)));
+    return row && retained_read(row, event);
+}
+
 rn_status archive_save_retained(struct archive *archive, const struct batch *batch,
                                 struct error *error)
 {
@@ -53,9 +60,10 @@ rn_status archive_each_retained(struct archive *archive,
         sqlite3_stmt *row = store_first(store, "SELECT " RETAINED " FROM retained WHERE rowid = ?",
                                         WITH(SQL_NUMBER(column_number(key, 0))));
         struct event event;
-        if (row && retained_read(row, &event))
+        bool is_sound = row && retained_read(row, &event);
+        if (is_sound && event.payload.size)
             visit(context, &event);
-        else if (row || store_forgive_damage(store))
+        else if (!is_sound && (row || store_forgive_damage(store)))
             log_warning("%s: a retained value is damaged, and is left out", store->path);
     }
     return store_end(store, error);
@@ -93,5 +101,28 @@ rn_status archive_each_cursor(struct archive *archive,
     store_each (row, &archive->store, "SELECT name, pattern, seq FROM cursors ORDER BY name", NULL)
         visit(context, &(struct archive_cursor){column_bytes(row, 0), column_bytes(row, 1),
                                                 column_number(row, 2)});
+    return store_end(&archive->store, error);
+}
+
+rn_status archive_save_peers(struct archive *archive, const struct archive_peer *peers,
+                             size_t count, struct error *error)
+{
+    writer_begin(archive);
+    for (const struct archive_peer *peer = peers; peer < peers + count; peer++)
+        store_run(&archive->store, "REPLACE INTO peers VALUES (?, ?, ?, ?, ?)",
+                  WITH(SQL_TEXT(peer->name), SQL_BLOB(peer->id), SQL_TEXT(peer->rules),
+                       SQL_NUMBER(peer->our_seq), SQL_NUMBER(peer->their_seq)));
+    return writer_commit(archive, error);
+}
+
+rn_status archive_each_peer(struct archive *archive,
+                            void (*visit)(void *context, const struct archive_peer *peer),
+                            void *context, struct error *error)
+{
+    store_begin_reading(&archive->store);
+    store_each (row, &archive->store, "SELECT * FROM peers ORDER BY name", NULL)
+        visit(context, &(struct archive_peer){column_bytes(row, 0), column_bytes(row, 1),
+                                              column_bytes(row, 2), column_number(row, 3),
+                                              column_number(row, 4)});
     return store_end(&archive->store, error);
 }

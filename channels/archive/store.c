@@ -16,18 +16,21 @@ enum {
     " size INTEGER, checksum INTEGER, data BLOB"
 
 static const char schema[] =
-    "CREATE TABLE archive (id BLOB, last_seq INTEGER);"
+    "CREATE TABLE archive (id BLOB, last_seq INTEGER, forgotten INTEGER);"
     "CREATE TABLE streams (id INTEGER PRIMARY KEY, pattern TEXT, first_seq INTEGER,"
     " sealed_seq INTEGER, events INTEGER, bytes INTEGER, expired_seq INTEGER,"
-    " expired_events INTEGER, expired_mark INTEGER, expired_times BLOB, expired_keys BLOB,"
-    " checksum INTEGER);"
+    " expired_events INTEGER, expired_mark INTEGER, expired_recorded INTEGER,"
+    " expired_times BLOB, expired_keys BLOB, checksum INTEGER);"
     "CREATE TABLE tail (last_seq INTEGER PRIMARY KEY, " PIECE_COLUMNS ");"
     "CREATE TABLE blocks (last_seq INTEGER PRIMARY KEY, " PIECE_COLUMNS ");"
     "CREATE TABLE summaries (level INTEGER, last_seq INTEGER, " PIECE_COLUMNS ","
     " keys_checksum INTEGER, keys BLOB, UNIQUE (stream, level, last_seq));"
-    "CREATE TABLE origins (origin BLOB PRIMARY KEY, counter INTEGER, seq INTEGER) WITHOUT ROWID;"
+    "CREATE TABLE origins (origin BLOB PRIMARY KEY, counters BLOB, published INTEGER,"
+    " seq INTEGER) WITHOUT ROWID;"
     "CREATE TABLE retained (topic TEXT UNIQUE, seq INTEGER, checksum INTEGER, event BLOB);"
-    "CREATE TABLE cursors (name TEXT UNIQUE, pattern TEXT, seq INTEGER);";
+    "CREATE TABLE cursors (name TEXT UNIQUE, pattern TEXT, seq INTEGER);"
+    "CREATE TABLE peers (name TEXT PRIMARY KEY, id BLOB, rules TEXT, our_seq INTEGER,"
+    " their_seq INTEGER) WITHOUT ROWID;";
 
 char *path_in(const char *folder, const char *name)
 {
@@ -276,7 +279,7 @@ static rn_status create(struct store *store, struct error *error)
 
     char id[ORIGIN_SIZE];
     random_fill(id, sizeof id);
-    store_run(store, "INSERT INTO archive VALUES (?, 0)", WITH(SQL_BLOB(MAP_KEY(id))));
+    store_run(store, "INSERT INTO archive VALUES (?, 0, NULL)", WITH(SQL_BLOB(MAP_KEY(id))));
     return store_end(store, error);
 }
 

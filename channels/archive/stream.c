@@ -15,8 +15,9 @@ struct stream *streams_add(struct streams *streams, uint64_t id, struct bytes pa
 static uint64_t stream_checksum(const struct stream *stream)
 {
     const struct expiry *expired = &stream->expired;
-    uint64_t numbers[] = {stream->id,    stream->first_seq, stream->sealed_seq, stream->events,
-                          stream->bytes, expired->seq,      expired->events,    expired->mark};
+    uint64_t numbers[] = {stream->id,      stream->first_seq, stream->sealed_seq,
+                          stream->events,  stream->bytes,     expired->seq,
+                          expired->events, expired->mark,     (uint64_t)expired->recorded};
     uint64_t checksum = checksum_of(bytes_of(stream->pattern), 0);
     checksum = checksum_of(buffer_bytes(&expired->summary.times), checksum);
     checksum = checksum_of(buffer_bytes(&expired->summary.keys), checksum);
@@ -43,9 +44,10 @@ void streams_load(struct store *store, struct streams *streams)
         stream->expired.seq = column_number(row, 6);
         stream->expired.events = column_number(row, 7);
         stream->expired.mark = column_number(row, 8);
-        buffer_append(&stream->expired.summary.times, column_bytes(row, 9));
-        buffer_append(&stream->expired.summary.keys, column_bytes(row, 10));
-        if (column_number(row, 11) != stream_checksum(stream)) {
+        stream->expired.recorded = (int64_t)column_number(row, 9);
+        buffer_append(&stream->expired.summary.times, column_bytes(row, 10));
+        buffer_append(&stream->expired.summary.keys, column_bytes(row, 11));
+        if (column_number(row, 12) != stream_checksum(stream)) {
             drop_last(streams);
             is_damaged = true;
         }
@@ -57,12 +59,12 @@ void streams_load(struct store *store, struct streams *streams)
 void stream_save(struct store *store, struct stream *stream)
 {
     const struct expiry *expired = &stream->expired;
-    store_run(store, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    store_run(store, "REPLACE INTO streams VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
               WITH(SQL_NUMBER(stream->id), SQL_TEXT(bytes_of(stream->pattern)),
                    SQL_NUMBER(stream->first_seq), SQL_NUMBER(stream->sealed_seq),
                    SQL_NUMBER(stream->events), SQL_NUMBER(stream->bytes), SQL_NUMBER(expired->seq),
                    SQL_NUMBER(expired->events), SQL_NUMBER(expired->mark),
-                   SQL_BLOB(buffer_bytes(&expired->summary.times)),
+                   SQL_NUMBER(expired->recorded), SQL_BLOB(buffer_bytes(&expired->summary.times)),
                    SQL_BLOB(buffer_bytes(&expired->summary.keys)),
                    SQL_NUMBER(stream_checksum(stream))));
     stream->is_changed = false;
@@ -246,10 +248,19 @@ static void note_expired(struct stream *stream, const struct piece *piece, struc
     encoded_summary_release(&expired->summary);
     expired->summary = summary_finish(&summary, SUMMARY_OF_EXPIRED);
     expired->seq = piece->last_seq;
+    if (piece->recorded > expired->recorded)
+        expired->recorded = piece->recorded;
     expired->events += lost + piece->events;
     expired->mark = total_before + lost + piece->events;
     stream->events -= piece->events;
     stream->is_changed = true;
+}
+
+bool stream_may_have_expired(const struct stream *stream, const struct event *event)
+{
+    const struct expiry *expired = &stream->expired;
+    return expired->events && event->published <= expired->recorded &&
+           summary_may_hold(&expired->summary, event);
 }
 
 #define EXPIRED_SUMMARIES "FROM summaries WHERE stream = ? AND level = ? AND last_seq <= ?"

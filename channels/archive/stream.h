@@ -21,7 +21,8 @@ struct stream {
     struct expiry {
         uint64_t seq; /* Every event of the stream up to here has expired. */
         uint64_t events;
-        uint64_t mark; /* How many had expired in all streams when this one last lost any. */
+        uint64_t mark;    /* How many had expired in all streams when this one last lost any. */
+        int64_t recorded; /* When the newest of them was. */
         struct encoded_summary summary;
     } expired;
 
@@ -68,6 +69,9 @@ sqlite3_stmt *stream_summary_at(struct store *store, uint64_t stream, unsigned l
 /* A summary's keys, or none if they are damaged. They can be large, so they are read apart, and
  * only where the times have not settled the matter. They last until the next call. */
 struct bytes stream_summary_keys(struct store *store, const struct piece *summary, unsigned level);
+
+/* Whether an event that cannot be found may have been in the stream once. */
+bool stream_may_have_expired(const struct stream *stream, const struct event *event);
 
 /* Removes up to `limit` of the oldest blocks that the stream's rule no longer keeps. True if that
  * left some. */

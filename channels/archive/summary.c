@@ -72,6 +72,11 @@ void summary_add_events(struct summary *summary, struct bytes events)
     }
 }
 
+void summary_add_origin(struct summary *summary, const char *origin)
+{
+    sketch_add(&summary->keys, key_of((struct bytes){origin, ORIGIN_SIZE}, SEED_ORIGIN));
+}
+
 void summary_merge(struct summary *summary, struct bytes times, struct bytes keys)
 {
     sketch_merge(&summary->times, times);
@@ -118,14 +123,21 @@ static bool may_hold_key(struct bytes keys, struct bytes text, uint64_t seed)
     return sketch_may_hold(keys, key, key);
 }
 
-bool keys_may_match(struct bytes keys, const struct archive_query *query)
+bool summary_may_hold(const struct encoded_summary *encoded, const struct event *event)
 {
-    if (!query->pattern.size)
-        return true;
-    if (!pattern_has_wildcard(query->pattern))
-        return may_hold_key(keys, query->pattern, SEED_TOPIC);
+    struct bytes keys = buffer_bytes(&encoded->keys);
+    uint64_t rank = rank_of(event->time);
+    return sketch_may_hold(buffer_bytes(&encoded->times), rank, rank) &&
+           may_hold_key(keys, (struct bytes){event->origin, ORIGIN_SIZE}, SEED_ORIGIN) &&
+           may_hold_key(keys, event->topic, SEED_TOPIC);
+}
 
-    struct bytes rest = query->pattern;
+static bool may_be_among(struct bytes pattern, struct bytes keys)
+{
+    if (!pattern_has_wildcard(pattern))
+        return may_hold_key(keys, pattern, SEED_TOPIC);
+
+    struct bytes rest = pattern;
     for (uint64_t position = 1; rest.data; position++) {
         struct bytes level = topic_take_level(&rest);
         if (!bytes_are(level, "+") && !bytes_are(level, "#") &&
@@ -133,4 +145,9 @@ bool keys_may_match(struct bytes keys, const struct archive_query *query)
             return false;
     }
     return true;
+}
+
+bool keys_may_match(struct bytes keys, const struct archive_query *query)
+{
+    return query_relates(query, may_be_among, keys);
 }

@@ -23,6 +23,7 @@ enum summary_kind {
 
 struct summary summary_start(void);
 void summary_add_events(struct summary *summary, struct bytes events);
+void summary_add_origin(struct summary *summary, const char *origin);
 void summary_merge(struct summary *summary, struct bytes times, struct bytes keys);
 
 /* For events of which nothing is known. */
@@ -34,5 +35,19 @@ void encoded_summary_release(struct encoded_summary *encoded);
 bool encoded_summary_is(const struct encoded_summary *encoded, struct bytes times,
                         struct bytes keys);
 
+/* Whether any of the query's patterns stands in that relation to `other`, or it has none. */
+static inline bool query_relates(const struct archive_query *query,
+                                 bool (*relation)(struct bytes pattern, struct bytes other),
+                                 struct bytes other)
+{
+    if (query->pattern.size)
+        return relation(query->pattern, other);
+    for (struct reader patterns = reader_of(query->any_of); patterns.rest.size;)
+        if (relation(read_sized(&patterns), other))
+            return true;
+    return !query->any_of.size;
+}
+
+bool summary_may_hold(const struct encoded_summary *encoded, const struct event *event);
 bool times_may_match(struct bytes times, const struct archive_query *query);
 bool keys_may_match(struct bytes keys, const struct archive_query *query);

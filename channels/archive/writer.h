@@ -38,8 +38,15 @@ void writer_seal(struct archive *archive, struct stream *stream, int64_t now);
 /* Whether the tail must be sealed now, for its events to expire nearly on time. */
 bool stream_tail_is_old(const struct stream *stream, int64_t now);
 
-/* Makes the event, with its seq, its topic's retained value, or clears that. */
+/* Whether each event of the manifest has been stored, by index. For free(). */
+bool *writer_search(struct archive *archive, const struct manifest *manifest);
+
+/* Makes the event, with its seq, its topic's retained value, or clears that. A recorded event that
+ * clears stays in the table, to keep older values from coming back. */
 void retained_save(struct store *store, const struct event *event);
+
+/* The topic's row, which lasts until the next call. False if there is no sound one. */
+bool retained_find(struct store *store, struct bytes topic, struct event *event);
 
 void cursor_save(struct store *store, const struct archive_cursor *cursor);
 

@@ -35,7 +35,7 @@ struct model {
     struct archive *archive;
     struct archive_reader *reader;
     int64_t now;
-    uint64_t sent[ORIGINS], kept[ORIGINS];
+    uint64_t sent[ORIGINS];
     struct stored stored[MAX_STORED + MAX_GROUP + 1]; /* By seq. */
     uint64_t last_seq;
 
@@ -65,14 +65,11 @@ static void restart(struct model *model)
     CHECK(model, archive_last_seq(model->archive) == model->last_seq);
 }
 
-static uint64_t expected_seq(struct model *model, uint32_t origin, struct stored event)
+static uint64_t expected_seq(struct model *model, struct stored event)
 {
     for (size_t i = 0; i < model->rule_count; i++) {
         if (!pattern_matches(bytes_of(model->rules[i].pattern), bytes_of(event.topic)))
             continue;
-        if (event.counter <= model->kept[origin])
-            return SEQ_DUPLICATE;
-        model->kept[origin] = event.counter;
         event.rule = model->order[i];
         model->stored[++model->last_seq] = event;
         return model->last_seq;
@@ -92,14 +89,13 @@ static void append(struct model *model)
         struct stored event = {.recorded = model->now, .time = model->now};
         event.topic = topic =
             dice_one_in(dice, count % 2 ? 2 : 300) ? DICE_PICK(dice, topics) : topic;
-        event.counter = dice_one_in(dice, 20) ? 1 + dice_below(dice, model->sent[origin] + 1)
-                                              : ++model->sent[origin];
+        event.counter = ++model->sent[origin];
         if (dice_one_in(dice, 100))
             event.time = ((int64_t)dice_below(dice, 2000) - 1000) * SECOND;
         char payload[64];
         snprintf(payload, sizeof payload, "%s %lx%lx", topic, dice_roll(dice), dice_roll(dice));
         write_event(&writer, origin, event.counter, topic, event.time, payload, 0);
-        expected[i] = expected_seq(model, origin, event);
+        expected[i] = expected_seq(model, event);
     }
     struct error error;
     CHECK(model, append_written(model->archive, &writer, model->now, seqs, &error) == RN_OK);

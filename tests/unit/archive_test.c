@@ -68,7 +68,7 @@ Test(archive, a_file_that_is_no_archive_is_refused_and_left_alone)
                  1);
 }
 
-Test(archive, the_origin_silent_longest_is_forgotten_first)
+Test(archive, the_origin_silent_longest_is_forgotten_first_and_then_looked_up)
 {
     struct archive *archive = open_archive("data", &everything, 1);
     struct batch_writer writer = {0};
@@ -81,11 +81,13 @@ Test(archive, the_origin_silent_longest_is_forgotten_first)
     cr_assert_eq(append_written(archive, &writer, 0, NULL, &error), RN_OK);
     archive_close(&archive);
     cr_assert_eq(archive_sql("data", "SELECT count(*) FROM origins"), HORIZON_ORIGINS);
+    cr_assert_eq(archive_sql("data", "SELECT count(*) FROM origins WHERE seq <= 3"), 1);
 
     archive = open_archive("data", &everything, 1);
     uint64_t seqs[3];
-    for (uint32_t origin = 0; origin < 3; origin++)
-        write_event(&writer, origin, 1, "a", 0, "", 0);
+    write_event(&writer, 0, 1, "a", 0, "", 0);
+    write_event(&writer, 1, 2, "a", 0, "", 0);
+    write_event(&writer, 1, 1, "a", 0, "", 0);
     cr_assert_eq(append_written(archive, &writer, 0, seqs, &error), RN_OK);
     cr_assert_arr_eq(seqs, ((uint64_t[]){SEQ_DUPLICATE, HORIZON_ORIGINS + 3, SEQ_DUPLICATE}),
                      sizeof seqs);
