@@ -37,6 +37,7 @@ static void send_events(struct member *member, const struct entry *entry)
     struct subscription *subscription = member->subscription;
     bool ordered = !subscription->is_replay && !subscription_is_group(subscription) &&
                    (entry->source != SOURCE_RETAINED || subscription->is_resumed);
+    uint64_t order = subscription->goes_by_seq ? DELIVER_BY_SEQ : 0;
     if (entry->recorded.count)
         subscription->sent_seq = entry->recorded.last_seq;
     member->session->outbound.sent_cost += batch_cost(entry->batch);
@@ -46,7 +47,7 @@ static void send_events(struct member *member, const struct entry *entry)
                                                     .id = member->id,
                                                     .code = entry->recorded.last_seq,
                                                     .count = entry->batch->count,
-                                                    .flags = ordered ? 0 : DELIVER_UNORDERED,
+                                                    .flags = ordered ? order : DELIVER_UNORDERED,
                                                     .batch = entry->batch});
 }
 

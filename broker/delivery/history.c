@@ -42,6 +42,9 @@ static void admit_what_is_missing(struct subscription *subscription, uint64_t po
         queue_unknown_gap(subscription, "not all of the pattern is recorded");
     else if (broker->recorder.unrecorded && position <= broker->recorder.unrecorded_after)
         queue_unknown_gap(subscription, "the archive could not store some events");
+    else if (!subscription->goes_by_seq && position < broker->recorder.backfilled_seq &&
+             subscription->is_resumed)
+        queue_unknown_gap(subscription, "events came late from another archive");
 }
 
 static bool is_same_archive(const struct recorder *recorder, const struct resume *resume)
@@ -80,7 +83,10 @@ rn_status history_begin(struct subscription *subscription, const struct terms *t
 
     /* A group's position is not any one member's to say. */
     bool same_archive = is_same_archive(&broker->recorder, &terms->resume);
-    if (same_archive && terms->policy == POLICY_DEFAULT && !terms->group.data) {
+    bool resumes_exactly = same_archive && terms->policy == POLICY_DEFAULT && !terms->group.data;
+    subscription->goes_by_seq = (terms->starts_in_past || terms->name.data) &&
+                                (resumes_exactly || !subscription->is_resumed);
+    if (resumes_exactly) {
         resume_from(subscription, terms, range);
         return RN_OK;
     }

@@ -53,6 +53,7 @@ struct subscription {
     uint64_t limit; /* How many more events a replay may give. */
     uint64_t start_position;
     bool is_resumed;
+    bool goes_by_seq; /* It gets each recorded event once, even out of its publisher's order. */
 
     /* See recording/cursor.h. */
     struct cursor *cursor;

@@ -15,7 +15,8 @@ struct recorder {
     struct buffer archive_name;
     struct interest **interests; /* One for each <record>. */
     struct archive_totals totals;
-    uint64_t last_seq; /* The last to be dispatched. */
+    uint64_t last_seq;       /* The last to be dispatched. */
+    uint64_t backfilled_seq; /* The last to be fetched from another archive, since the start. */
     bool is_failing;
     uint64_t unrecorded;       /* Events that were delivered although the archive failed, */
     uint64_t unrecorded_after; /* and the seq before the last of them. */

@@ -12,7 +12,7 @@ struct record_rule {
     const char *pattern;
     int64_t keep;      /* For this long after it was recorded, or 0 for ever. */
     uint64_t max_size; /* In bytes on disk, or 0 for no limit. */
-    unsigned copies;   /* For the broker: how many archives must have an event. 0 is as 1. */
+    unsigned copies;   /* For the broker: how many archives must have an event. */
 };
 
 /* Writing */

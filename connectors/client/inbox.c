@@ -50,6 +50,7 @@ void inbox_take_delivery(rn_client *client, const struct message *message)
     delivery->batch = batch_share(message->batch);
     delivery->position = message->code;
     delivery->ordered = !(message->flags & DELIVER_UNORDERED);
+    delivery->by_seq = message->flags & DELIVER_BY_SEQ;
 }
 
 void inbox_take_gap(rn_client *client, const struct message *message)
@@ -123,7 +124,7 @@ static bool next_in_current(struct inbox *inbox)
         inbox->current_taken++;
         if (event->seq > inbox->current_position && event->seq <= inbox->current->position)
             inbox->current_position = event->seq;
-        if (!origins_accept(&inbox->current_subscription->seen, event) && inbox->current->ordered)
+        if (!delivery_admits(inbox->current, &inbox->current_subscription->seen, event))
             continue;
         uint64_t taken = atomic_load_explicit(&inbox->taken, memory_order_relaxed);
         atomic_store_explicit(&inbox->taken, taken + 1, memory_order_relaxed);

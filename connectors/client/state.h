@@ -73,12 +73,19 @@ struct delivery {
 
     struct batch *batch;
     uint64_t position; /* 0 for retained values, whose seqs say nothing of how far it has got. */
-    bool ordered;
+    bool ordered, by_seq;
 
     rn_gap gap;
     uint64_t missed;
     char *reason;
 };
+
+/* Notes the event as seen, and says whether the caller is to have it. */
+static inline bool delivery_admits(const struct delivery *delivery, struct origins *seen,
+                                   const struct event *event)
+{
+    return origins_accept(seen, event) || !delivery->ordered || (delivery->by_seq && event->seq);
+}
 
 /* Deliveries and notices that the caller has yet to take, of all subscriptions in one order. */
 struct inbox {

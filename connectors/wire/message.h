@@ -43,6 +43,7 @@ enum {
     PUBLISH_RESENT = 1,
     SUBSCRIBE_REPLAY = 1,
     DELIVER_UNORDERED = 1,
+    DELIVER_BY_SEQ = 2,
     ANSWER_CONTINUES = 1,
     HOLD_ON = 1,
 };

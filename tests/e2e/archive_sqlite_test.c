@@ -9,7 +9,7 @@ static struct archive *archive;
 
 static void fill(void)
 {
-    static const struct record_rule rules[] = {{"#", 0, 0}, {"$SYS/#", 0, 0}};
+    static const struct record_rule rules[] = {{"#", 0, 0, 1}, {"$SYS/#", 0, 0, 1}};
     archive = open_archive("data", rules, 2);
     append_numbered(archive, "a/x", 1000, 0);
     append_numbered(archive, "a/y", 1000, 0);

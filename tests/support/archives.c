@@ -39,8 +39,8 @@ rn_status append_written(struct archive *archive, struct batch_writer *writer, i
 {
     struct batch *batch = batch_finish(writer);
     uint64_t *spare = memory_zeroed(batch->count * sizeof *spare);
-    rn_status status =
-        archive_append(archive, &(struct archive_entry){batch, seqs ? seqs : spare, NULL}, 1, now, error);
+    rn_status status = archive_append(
+        archive, &(struct archive_entry){batch, seqs ? seqs : spare, NULL}, 1, now, error);
     free(spare);
     batch_release(&batch);
     return status;

@@ -7,8 +7,8 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 
-static const struct record_rule everything = {"#", 0, 0};
-static const struct record_rule for_a_while[] = {{"brief/#", 160 * SECOND, 0}, {"#", 0, 0}};
+static const struct record_rule everything = {"#", 0, 0, 1};
+static const struct record_rule for_a_while[] = {{"brief/#", 160 * SECOND, 0, 1}, {"#", 0, 0, 1}};
 
 struct outage {
     struct dice dice;
@@ -171,7 +171,7 @@ static uint64_t pages_read_for(struct fake_disk *disk, struct archive_query quer
 
 Test(archive_disk, a_narrow_replay_and_opening_read_little_more_of_ten_times_the_events)
 {
-    static const struct record_rule small_blocks = {"#", SECOND, 0};
+    static const struct record_rule small_blocks = {"#", SECOND, 0, 1};
     struct fake_disk *disk = fake_disk_install("data");
     uint64_t minute[2], absent[2], opening[2];
     for (size_t round = 0; round < 2; round++) {

@@ -87,7 +87,7 @@ static void check_append(struct model *model, const struct batch *batch)
 
 Test(archive_duplicates, each_event_is_stored_once_in_whatever_order_it_comes)
 {
-    static const struct record_rule rules[] = {{"a/#", 0, 0}, {"#", 1000 * SECOND, 0}};
+    static const struct record_rule rules[] = {{"a/#", 0, 0, 1}, {"#", 1000 * SECOND, 0, 1}};
     struct model *model = memory_zeroed(sizeof *model);
     model->dice.state = 1;
     model->archive = open_archive("data", rules, 2);
@@ -123,7 +123,7 @@ static uint64_t append_every(struct archive *archive, uint64_t first, uint64_t s
 
 Test(archive_duplicates, what_expired_does_not_come_back_but_later_holes_are_filled)
 {
-    static const struct record_rule rule = {"#", 100 * SECOND, 0};
+    static const struct record_rule rule = {"#", 100 * SECOND, 0, 1};
     struct archive *archive = open_archive("data", &rule, 1);
     cr_assert_eq(append_every(archive, 2, 2, 100, 100 * SECOND), 50);
     cr_assert_eq(append_every(archive, 202, 2, 300, 300 * SECOND), 50);
@@ -172,7 +172,7 @@ static const char *retained_in(struct archive *archive)
 
 Test(archive_duplicates, an_older_retained_value_neither_replaces_a_newer_nor_undoes_a_clearing)
 {
-    static const struct record_rule rule = {"#", 0, 0};
+    static const struct record_rule rule = {"#", 0, 0, 1};
     struct archive *archive = open_archive("data", &rule, 1);
     cr_assert(backfill_retained(archive, 1, 5, 50, "new"));
     cr_assert(!backfill_retained(archive, 1, 4, 60, "earlier, by a clock that went back"));

@@ -194,10 +194,10 @@ static void play(uint64_t seed)
     struct model *model = memory_zeroed(sizeof *model);
     model->dice.state = seed;
     model->name = scratch_printf("seed-%lu", seed);
-    model->all_rules[0] = (struct record_rule){"a/#", 0, seed % 2 ? 0 : 40 * KIB};
-    model->all_rules[1] = (struct record_rule){"+/x", 100 * SECOND, 0};
-    model->all_rules[2] = (struct record_rule){"#", 0, seed % 3 ? 100 * KIB : 0};
-    model->all_rules[3] = (struct record_rule){"$SYS/#", 0, 0};
+    model->all_rules[0] = (struct record_rule){"a/#", 0, seed % 2 ? 0 : 40 * KIB, 1};
+    model->all_rules[1] = (struct record_rule){"+/x", 100 * SECOND, 0, 1};
+    model->all_rules[2] = (struct record_rule){"#", 0, seed % 3 ? 100 * KIB : 0, 1};
+    model->all_rules[3] = (struct record_rule){"$SYS/#", 0, 0, 1};
     restart(model);
     struct error error;
     CHECK(model, archive_reader_open(scratch_path(model->name), &model->reader, &error) == RN_OK);

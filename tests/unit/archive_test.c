@@ -16,7 +16,7 @@ static void skip_syncs(void)
 
 TestSuite(archive, .init = skip_syncs);
 
-static const struct record_rule everything = {"#", 0, 0};
+static const struct record_rule everything = {"#", 0, 0, 1};
 
 static void expect_refusal(const char *name, const char *words)
 {
@@ -96,7 +96,7 @@ Test(archive, the_origin_silent_longest_is_forgotten_first_and_then_looked_up)
 
 Test(archive, the_largest_event_is_kept_even_beyond_the_quota)
 {
-    static const struct record_rule small = {"#", 0, 100 * KIB};
+    static const struct record_rule small = {"#", 0, 100 * KIB, 1};
     struct archive *archive = open_archive("data", &small, 1);
     char *payload = memory_zeroed(PAYLOAD_MAX_SIZE + 1);
     struct dice dice = {1};
@@ -152,7 +152,7 @@ static void *replay_again_and_again(void *last_seq)
 
 Test(archive, a_reader_at_the_tail_misses_nothing_while_the_tail_is_sealed)
 {
-    static const struct record_rule rules[] = {{"a", 0, 0}, {"b", 0, 0}};
+    static const struct record_rule rules[] = {{"a", 0, 0, 1}, {"b", 0, 0, 1}};
     struct archive *archive = open_archive("data", rules, 2);
     append_numbered(archive, "a", 1, 0);
     _Atomic uint64_t last_seq = 1;
@@ -173,7 +173,7 @@ Test(archive, a_reader_at_the_tail_misses_nothing_while_the_tail_is_sealed)
 
 Test(archive, the_quota_holds_under_appends_alone)
 {
-    static const struct record_rule rules[] = {{"busy", 0, MIB}, {"quiet", 0, MIB}};
+    static const struct record_rule rules[] = {{"busy", 0, MIB, 1}, {"quiet", 0, MIB, 1}};
     struct archive *archive = open_archive("data", rules, 2);
     append_numbered(archive, "quiet", 10, 0);
     for (int i = 0; i < 60; i++) {
@@ -189,7 +189,7 @@ Test(archive, the_quota_holds_under_appends_alone)
 
 Test(archive, age_counts_from_recording_and_expiry_gives_the_space_back)
 {
-    static const struct record_rule hour = {"#", 3600 * SECOND, 0};
+    static const struct record_rule hour = {"#", 3600 * SECOND, 0, 1};
     const int64_t start = 1000000 * SECOND; /* Long after the events' own times. */
     struct archive *archive = open_archive("data", &hour, 1);
     append_numbered(archive, "a", 50000, start);
@@ -212,7 +212,7 @@ Test(archive, age_counts_from_recording_and_expiry_gives_the_space_back)
 
 Test(archive, expiry_is_a_gap_only_for_a_query_that_could_have_matched)
 {
-    static const struct record_rule rule = {"#", 10 * SECOND, 0};
+    static const struct record_rule rule = {"#", 10 * SECOND, 0, 1};
     struct archive *archive = open_archive("data", &rule, 1);
     append_numbered(archive, "old", 100, 0);
     append_numbered(archive, "new", 100, 10 * SECOND);
@@ -243,7 +243,7 @@ static void add_up(void *missed, uint64_t count, const char *reason)
 
 Test(archive, a_reader_that_retention_overtakes_is_told_how_far)
 {
-    static const struct record_rule rule = {"#", 10 * SECOND, 0};
+    static const struct record_rule rule = {"#", 10 * SECOND, 0, 1};
     struct archive *archive = open_archive("data", &rule, 1);
     append_numbered(archive, "a", 1000, 0);
     append_numbered(archive, "a", 5, 10 * SECOND);
@@ -264,7 +264,7 @@ Test(archive, a_reader_that_retention_overtakes_is_told_how_far)
 
 Test(archive, a_query_that_is_extended_hears_of_the_rest_of_a_gap)
 {
-    static const struct record_rule rules[] = {{"brief", 10 * SECOND, 0}, {"#", 0, 0}};
+    static const struct record_rule rules[] = {{"brief", 10 * SECOND, 0, 1}, {"#", 0, 0, 1}};
     struct archive *archive = open_archive("data", rules, 2);
     append_numbered(archive, "kept", 5, 0);
     append_numbered(archive, "brief", 100, 0);
@@ -293,7 +293,7 @@ static void list_retained(void *list, const struct event *event)
 
 Test(archive, retained_values_outlive_retention_and_restarts)
 {
-    static const struct record_rule rule = {"r/#", SECOND, 0};
+    static const struct record_rule rule = {"r/#", SECOND, 0, 1};
     struct archive *archive = open_archive("data", &rule, 1);
     struct batch_writer writer = {0};
     struct error error;

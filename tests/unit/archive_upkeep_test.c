@@ -17,7 +17,7 @@ static void skip_syncs(void)
 
 TestSuite(archive_upkeep, .init = skip_syncs);
 
-static const struct record_rule everything = {"#", 0, 0};
+static const struct record_rule everything = {"#", 0, 0, 1};
 static const struct archive_observer nobody = {0};
 
 enum {
@@ -214,7 +214,7 @@ Test(archive_upkeep, a_file_cut_short_is_repaired)
 
 Test(archive_upkeep, repair_needs_the_folder_to_itself_and_keeps_all_that_is_sound)
 {
-    static const struct record_rule rules[] = {{"old", SECOND, 0}, {"#", 0, 0}};
+    static const struct record_rule rules[] = {{"old", SECOND, 0, 1}, {"#", 0, 0, 1}};
     struct archive *archive = open_archive("data", rules, 2);
     struct batch_writer writer = {0};
     struct error error;
