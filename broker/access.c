@@ -15,8 +15,13 @@ rn_status access_check(const struct identity *identity, enum action action, stru
 {
     if (identity->kind == IDENTITY_NODE || !subject.size)
         return RN_OK;
-    if (action == ACTION_PUBLISH && bytes_start_with(subject, "$SYS/"))
-        return FAIL(error, RN_REFUSED, "topics under $SYS/ are the broker's own; choose another");
+    bool is_open = bytes_start_with(subject, REPLY_PREFIX) ||
+                   (action != ACTION_PUBLISH && bytes_start_with(subject, "$SYS/"));
+    if (subject.data[0] == '$' && !is_open)
+        return FAIL(
+            error, RN_REFUSED,
+            "topics under $SYS/ are the broker's own, and other names that start with $ are "
+            "reserved; choose another");
     if (subject.data[0] == '@')
         return FAIL(error, RN_REFUSED,
                     "\"%.*s\" names a part of a mesh; give its <channel> a topic, and use that",

@@ -6,6 +6,7 @@
 #include "broker/delivery/group.h"
 #include "broker/delivery/pressure.h"
 #include "broker/links/dialling.h"
+#include "broker/network/announcing.h"
 #include "broker/publishing.h"
 #include "broker/session.h"
 
@@ -19,8 +20,12 @@ rn_status broker_new(const struct config *config, const struct broker_host *host
     made->host = *host;
     made->now = now;
     made->started = now.steady;
-    random_fill(made->id, sizeof made->id);
+    if (host->fill_random)
+        host->fill_random(host->context, made->id, sizeof made->id);
+    else
+        random_fill(made->id, sizeof made->id);
     router_init(&made->router);
+    network_init(made);
 
     rn_status status = recorder_open(made, error);
     if (status != RN_OK)
@@ -40,6 +45,7 @@ void broker_destroy(struct broker **broker)
     recorder_close(destroyed);
     cursors_release(&destroyed->cursors);
     retained_release(&destroyed->retained);
+    network_release(destroyed);
     router_release(&destroyed->router);
     map_release(&destroyed->groups);
     free(destroyed);
@@ -62,31 +68,41 @@ static void keep_time(struct broker *broker)
     if (now >= broker->next_sweep) {
         broker->next_sweep = now + SECOND;
         sessions_sweep(broker);
+        network_sweep(broker);
         groups_sweep(broker, now);
         cursors_sweep(broker);
         recorder_sweep(broker);
     }
 }
 
+static bool has_more_to_do(const struct broker *broker)
+{
+    return broker->ready.count || broker->pressure_eased || broker->network.needs_run ||
+           broker->network.asks.any_may_be_over || sessions_can_reap(broker);
+}
+
 int64_t broker_turn(struct broker *broker)
 {
+    int64_t due;
     keep_time(broker);
     bool links_are_leaving = diallings_review(broker);
     do {
         sessions_reap(broker);
         publishing_resume(broker);
+        due = network_run(broker);
         delivery_run(broker);
         voice_flush(broker);
-    } while (broker->ready.count || broker->pressure_eased || sessions_can_reap(broker));
-    recorder_run(broker);
-    history_run(broker);
+        recorder_run(broker);
+        history_run(broker);
+    } while (has_more_to_do(broker));
     if (broker->draining)
         sessions_ask_for_receipts(broker);
 
     bool ticking =
         links_are_leaving || broker->owed_acks.count || broker->paused.count || broker->full.count;
-    return ticking && broker->next_tick < broker->next_sweep ? broker->next_tick
-                                                             : broker->next_sweep;
+    if (ticking && broker->next_tick < due)
+        due = broker->next_tick;
+    return broker->next_sweep < due ? broker->next_sweep : due;
 }
 
 void broker_begin_draining(struct broker *broker)
@@ -106,8 +122,9 @@ bool broker_is_drained(const struct broker *broker)
 
 void broker_close(struct broker *broker)
 {
-    /* A clean farewell tells a linked broker that it has missed nothing, and will miss nothing. */
-    bool drained = broker_is_drained(broker) && broker->links.count <= 1;
+    bool drained = broker_is_drained(broker);
+    if (drained)
+        announcing_leave(broker);
     publishing_send_owed_acks(broker);
     list_each (session, &broker->sessions, struct session, in_broker)
         session_end(session, drained ? RN_OK : RN_UNREACHABLE, "it is shutting down");

@@ -19,6 +19,9 @@ struct broker_host {
     void *context;
     void (*start_job)(void *context, struct job *job);
     void (*add_to_status)(void *context, json_t *status);
+
+    /* NULL for the kernel's. A simulation gives its own, so that a run can be repeated. */
+    void (*fill_random)(void *context, void *out, size_t size);
 };
 
 struct moment {

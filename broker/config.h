@@ -17,6 +17,7 @@ struct strings {
 
 struct config {
     const char *name;    /* Made from the host's name and the endpoint, unless written. */
+    const char *host;    /* This machine's name. */
     const char *cluster; /* "" unless written. */
     struct strings tags;
     const char *data; /* The data folder, which may not exist yet. */

@@ -2,12 +2,14 @@
 
 #include "broker/delivery/pressure.h"
 #include "broker/links/link.h"
+#include "broker/network/routes.h"
 #include "broker/state.h"
 #include "broker/vetting.h"
 
 static void arrival_destroy(struct arrival **arrival)
 {
     batch_release(&(*arrival)->batch);
+    buffer_release(&(*arrival)->hop);
     free((*arrival)->refusal);
     free((*arrival)->seqs);
     free(*arrival);
@@ -74,20 +76,63 @@ void publishing_take_flush(struct session *session, const struct message *flush)
         acknowledge(session, NULL);
 }
 
+static void aim(const struct arrival *arrival)
+{
+    struct session *session = arrival->session;
+    if (session->link)
+        forwarding_aim_as_addressed(session->link, buffer_bytes(&arrival->hop));
+    else
+        forwarding_aim_everywhere(session->broker, arrival->resent);
+}
+
+bool publishing_unpack(const struct arrival *arrival)
+{
+    struct broker *broker = arrival->session->broker;
+    routes_refresh(broker);
+    if (!router_unpack(broker, arrival->batch))
+        return false;
+    aim(arrival);
+    forwarding_choose_members(broker);
+    return true;
+}
+
+/* What is a duplicate here may be new to the brokers further on, so those are served first. */
+static void dispatch_from_link(struct broker *broker, const struct arrival *arrival)
+{
+    struct reach *reach = &broker->router.reach;
+    arrival->session->link->received += broker->router.unpacked.count;
+    forwarding_check_addressees(broker, buffer_bytes(&arrival->hop), broker->router.unpacked.count);
+    bool is_local = reach->is_local;
+    if (is_local && vetting_mark_duplicates(broker)) {
+        reach->is_local = false;
+        router_dispatch(broker);
+        vetting_drop_duplicates(broker);
+        forwarding_aim_locally(broker);
+        reach->from = arrival->session->link;
+    }
+    if (is_local)
+        retained_note(broker, true);
+}
+
 /* The arrival's batch, if it has one, is the one that the router has unpacked. */
 static void dispatch(struct arrival **dispatched)
 {
     struct arrival *arrival = *dispatched;
     struct broker *broker = arrival->session->broker;
-    struct link *link = arrival->session->link;
     if (arrival->is_gap) {
-        link_spread_gap(link, arrival->gap, arrival->missed);
+        routes_refresh(broker);
+        aim(arrival);
+        forwarding_pass_gap(broker, buffer_bytes(&arrival->hop), arrival->gap, arrival->missed);
     } else if (arrival->batch) {
-        if (link)
-            link->received += broker->router.unpacked.count;
-        vetting_drop_duplicates(broker);
-        retained_note(broker, link != NULL);
-        router_dispatch(broker, link);
+        if (arrival->session->link) {
+            dispatch_from_link(broker, arrival);
+        } else {
+            if (vetting_mark_duplicates(broker))
+                vetting_drop_duplicates(broker);
+            retained_note(broker, false);
+        }
+        router_count(broker);
+        router_dispatch(broker);
     }
     settle(dispatched);
 }
@@ -98,10 +143,10 @@ void publishing_finish_recorded(struct arrival **finished, const char *failure)
     struct broker *broker = arrival->session->broker;
     arrival->session->inbound.recording--;
     if (arrival->batch) {
-        router_unpack(broker, arrival->batch);
-        if (failure)
+        publishing_unpack(arrival);
+        if (arrival->stores && failure)
             vetting_refuse_durable(arrival, failure);
-        else
+        else if (arrival->stores)
             router_set_seqs(&broker->router, arrival->seqs);
     }
     if (failure && arrival->durable)
@@ -140,12 +185,12 @@ static bool advance(struct session *session, struct arrival *arrival)
 {
     struct broker *broker = session->broker;
     if (arrival->batch) {
-        if (!router_unpack(broker, arrival->batch)) {
+        if (!publishing_unpack(arrival)) {
             session_end(session, RN_INVALID, "malformed batch");
             return false;
         }
         vetting_apply(arrival);
-        if (!session->link && pressure_blocks(broker)) {
+        if (pressure_blocks(broker)) {
             pause_session(session);
             return false;
         }
@@ -155,7 +200,9 @@ static bool advance(struct session *session, struct arrival *arrival)
     bool has_events = arrival->batch && unpacked->count;
     arrival->retains =
         has_events && unpacked->any_retained && !session->link && broker->recorder.archive;
-    if (session->inbound.recording || arrival->retains || (has_events && unpacked->any_recorded))
+    arrival->stores =
+        arrival->retains || (has_events && unpacked->any_recorded && broker->router.reach.is_local);
+    if (session->inbound.recording || arrival->stores)
         hand_to_recorder(arrival);
     else
         dispatch(&arrival);
@@ -176,7 +223,7 @@ void publishing_take(struct session *session, const struct message *message)
     struct inbound *inbound = &session->inbound;
     if (session->broker->draining && !session->peer->inside_node && !session->link)
         return; /* Unacknowledged, so the client will send it to whichever broker comes next. */
-    if (message->batch && inbound->cost >= PUBLISH_WINDOW) {
+    if (inbound->cost >= PUBLISH_WINDOW) {
         session_end(session, RN_INVALID, "published past the window");
         return;
     }
@@ -191,9 +238,12 @@ void publishing_take(struct session *session, const struct message *message)
         buffer_release(&arrival->batch->positions); /* They are the sender's. */
     } else {
         arrival->is_gap = true;
+        arrival->cost = MESSAGE_COST;
         arrival->gap = message->code == RN_GAP_UNKNOWN ? RN_GAP_UNKNOWN : RN_GAP_AT_MOST;
         arrival->missed = message->count;
     }
+    if (session->link)
+        buffer_append(&arrival->hop, message->options);
     inbound->cost += arrival->cost;
     list_append(&inbound->waiting, &arrival->node);
     if (inbound->waiting.count == 1)

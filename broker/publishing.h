@@ -12,10 +12,12 @@ struct arrival {
     bool resent;
 
     struct batch *batch; /* NULL if nothing is left of it, or for a link's gap notice. */
+    struct buffer hop;   /* From a link: who it is for. */
     bool is_gap;
     rn_gap gap;
     uint64_t missed;
 
+    bool stores; /* It is for the archive, and not just keeping its place behind one that is. */
     bool durable, retains;
     uint64_t refused;
     char *refusal; /* Why the first was. */
@@ -26,6 +28,9 @@ struct arrival {
 /* A client's PUBLISH, or a link's DELIVER or GAP. */
 void publishing_take(struct session *session, const struct message *message);
 void publishing_take_flush(struct session *session, const struct message *flush);
+
+/* Has the router unpack its batch, and aim at those whom it is for. False if it is malformed. */
+bool publishing_unpack(const struct arrival *arrival);
 
 /* From the recorder, in the order of the archive. `failure` is NULL if the arrival was stored. */
 void publishing_finish_recorded(struct arrival **arrival, const char *failure);

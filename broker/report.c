@@ -99,7 +99,7 @@ static json_t *describe_topic(const struct broker *broker, const struct topic *t
     return json_pack("{ss% sI sI sI sb sb}", "topic", topic->name, topic->name_size, "events",
                      number(topic->events), "bytes", number(topic->bytes), "last",
                      (json_int_t)topic->last_published, "retained",
-                     retained_has(&broker->retained, topic_name(topic)), "recorded",
+                     retained_get(&broker->retained, topic_name(topic)) != NULL, "recorded",
                      topic->is_recorded);
 }
 

@@ -5,6 +5,7 @@
 #include "broker/delivery/subscribing.h"
 #include "broker/links/link.h"
 #include "broker/manage.h"
+#include "broker/network/flooding.h"
 #include "broker/publishing.h"
 #include "broker/state.h"
 
@@ -14,7 +15,7 @@ enum {
     /* A closed connection is noticed at once, so a lease only has to catch a silent one. It is
      * long, so that a client that was suspended for a while finds its subscriptions intact. */
     LEASE_SECONDS = 60,
-    LINK_LEASE_SECONDS = 5,
+    LINK_LEASE_SECONDS = 3,
 
     WINDOW_MIN = 16 * KIB,
     WINDOW_MAX = 4 * MIB,
@@ -74,30 +75,34 @@ static rn_status admit(struct session *session, const struct message *hello, str
 static void welcome(struct session *session, const struct message *hello)
 {
     struct buffer options = {0};
-    link_introduce(session->broker, &options);
+    bool is_link = link_is_offered(hello);
+    uint64_t link_id = is_link ? link_choose_id(session->broker, &options) : 0;
+    if (is_link)
+        link_introduce(session->broker, &options);
+    else
+        options_append(&options, "name", bytes_of(session->broker->config->name));
     session_send(session, &(struct message){.type = MESSAGE_WELCOME,
                                             .id = hello->id,
                                             .code = PROTOCOL_VERSION,
                                             .count = PUBLISH_WINDOW,
                                             .options = buffer_bytes(&options)});
     buffer_release(&options);
+    if (is_link)
+        link_open(session, hello, link_id);
 }
 
 struct session *session_open(struct broker *broker, struct peer *peer, const struct message *hello)
 {
     struct session *session = session_new(broker, peer, hello->count);
     struct error error;
-    bool is_link = link_is_offered(hello);
     rn_status status = admit(session, hello, &error);
-    if (status == RN_OK && is_link)
+    if (status == RN_OK && link_is_offered(hello))
         status = link_check(session, hello, &error);
     if (status != RN_OK) {
         session_end(session, status, error.message);
         return NULL;
     }
     welcome(session, hello);
-    if (is_link)
-        link_open(session, hello);
     return session->peer ? session : NULL;
 }
 
@@ -105,7 +110,12 @@ struct session *session_adopt(struct broker *broker, struct peer *peer,
                               const struct message *welcome)
 {
     struct session *session = session_new(broker, peer, welcome->count);
-    link_open(session, welcome);
+    struct error error;
+    rn_status status = link_check(session, welcome, &error);
+    if (status == RN_OK)
+        link_open(session, welcome, link_chosen_id(welcome));
+    else
+        session_end(session, status, error.message);
     return session->peer ? session : NULL;
 }
 
@@ -137,15 +147,18 @@ static const struct {
     [MESSAGE_PONG] = {take_pong, take_pong},
     [MESSAGE_PUBLISH] = {publishing_take, NULL},
     [MESSAGE_FLUSH] = {publishing_take_flush, NULL},
-    [MESSAGE_SUBSCRIBE] = {subscribing_take_subscribe, link_take_subscribe},
-    [MESSAGE_SUBSCRIBED] = {NULL, link_take_subscribed},
-    [MESSAGE_UNSUBSCRIBE] = {subscribing_take_unsubscribe, link_take_unsubscribe},
+    [MESSAGE_SUBSCRIBE] = {subscribing_take_subscribe, NULL},
+    [MESSAGE_UNSUBSCRIBE] = {subscribing_take_unsubscribe, NULL},
     [MESSAGE_DELIVER] = {NULL, publishing_take},
     [MESSAGE_GAP] = {NULL, publishing_take},
-    [MESSAGE_CREDIT] = {delivery_take_credit, delivery_take_credit},
+    [MESSAGE_CREDIT] = {delivery_take_credit, link_take_credit},
     [MESSAGE_HANDLED] = {subscribing_take_handled, NULL},
     [MESSAGE_MANAGE] = {manage_take, NULL},
-    [MESSAGE_HOLD] = {NULL, link_take_hold},
+    [MESSAGE_NEIGHBOUR] = {NULL, link_take_neighbour},
+    [MESSAGE_RECORD] = {NULL, flooding_take_record},
+    [MESSAGE_ECHO] = {NULL, flooding_take_echo},
+    [MESSAGE_QUESTION] = {NULL, asks_take_question},
+    [MESSAGE_REPLY] = {NULL, asks_take_answer},
 };
 
 void session_receive(struct session *session, const struct message *message)
@@ -167,7 +180,7 @@ void sessions_sweep(struct broker *broker)
     list_each (session, &broker->sessions, struct session, in_broker) {
         if (++session->seconds_silent > (session->link ? LINK_LEASE_SECONDS : LEASE_SECONDS))
             session_end(session, RN_UNREACHABLE, "the session's lease ran out");
-        else if (session->link && session->seconds_silent > 1)
+        else if (session->link)
             session_send(session, &(struct message){.type = MESSAGE_PING});
     }
 }

@@ -3,6 +3,7 @@
 
 #include "broker/broker.h"
 #include "broker/delivery/history.h"
+#include "broker/network/network.h"
 #include "broker/recording/cursor.h"
 #include "broker/recording/recorder.h"
 #include "broker/routing/retained.h"
@@ -37,6 +38,7 @@ struct broker {
 
     struct list links;
     struct list diallings;
+    struct network network;
     struct router router;
     struct retained retained;
     struct recorder recorder;

@@ -119,15 +119,43 @@ void vetting_refuse_durable(struct arrival *arrival, const char *reason)
     arrival->refused += unpacked_truncate(unpacked, kept);
 }
 
+static void report_overtaken(struct broker *broker, const struct topic *topic)
+{
+    broker->network.losses_heard++;
+    for (size_t i = 0; i < topic->match_count; i++) {
+        struct subscription *subscription = topic->matches[i]->subscription;
+        if (subscription && !topic->matches[i]->group) {
+            queue_append_gap(&subscription->queue, RN_GAP_AT_MOST, 1,
+                             "later events came first, by a new route");
+            subscription_wake(subscription);
+        }
+    }
+}
+
+bool vetting_mark_duplicates(struct broker *broker)
+{
+    struct router *router = &broker->router;
+    bool any = false;
+    for (size_t i = 0; i < router->unpacked.count; i++) {
+        struct event *event = &router->unpacked.events[i];
+        bool is_new = origins_accept(&router->origins, event);
+        if (!is_new && router->reach.from && !router->reach.is_resent)
+            report_overtaken(broker, router->unpacked.topics[i]);
+
+        /* The archive has the last word on what it records, as its memory outlasts a restart. */
+        any |= router->is_duplicate[i] = event->seq ? event->seq == SEQ_DUPLICATE : !is_new;
+        if (router->is_duplicate[i])
+            event->seq = 0;
+    }
+    return any;
+}
+
 void vetting_drop_duplicates(struct broker *broker)
 {
     struct unpacked *unpacked = &broker->router.unpacked;
     size_t kept = 0;
     for (size_t i = 0; i < unpacked->count; i++) {
-        /* The archive has the last word on what it records, as its memory outlasts a restart. */
-        const struct event *event = &unpacked->events[i];
-        bool is_new = origins_accept(&broker->router.origins, event);
-        if (event->seq ? event->seq != SEQ_DUPLICATE : is_new)
+        if (!broker->router.is_duplicate[i])
             unpacked_keep(unpacked, i, &kept);
     }
     broker->counters.duplicates += unpacked_truncate(unpacked, kept);

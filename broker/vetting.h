@@ -10,4 +10,7 @@ void vetting_apply(struct arrival *arrival);
 /* For when the archive could not store them. */
 void vetting_refuse_durable(struct arrival *arrival, const char *reason);
 
+/* Marks the events that this broker's subscribers have had, and says whether there is any. An event
+ * that a later one overtook on the way is marked too, and they are told of it. */
+bool vetting_mark_duplicates(struct broker *broker);
 void vetting_drop_duplicates(struct broker *broker);

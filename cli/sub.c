@@ -79,7 +79,8 @@ static rn_status subscribe(struct listener *listener, uint32_t *subscription, st
         return status;
     status = rn_subscribe(connection->client, connection->topic, listener->options, subscription);
     if (status == RN_OK)
-        command_log("subscribed");
+        command_log("subscribed%s%s", *rn_error(connection->client) ? ", but with " : "",
+                    rn_error(connection->client));
     return connection_result(connection, status, error);
 }
 

@@ -251,6 +251,7 @@ void config_read_broker(struct checker *checker, struct config *config,
                                                   NAMES("listen", "link", "record", "discovery"));
     const char *name = settings[BROKER_NAME].text, *data = settings[BROKER_DATA].text;
     config->has_name = name != NULL;
+    config->host = host_name(pool);
     config->data = data ? data : default_data(pool);
     config->has_data = data != NULL;
     config->cluster = settings[BROKER_CLUSTER].text ? settings[BROKER_CLUSTER].text : "";

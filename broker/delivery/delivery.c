@@ -43,12 +43,14 @@ static void send_events(struct member *member, const struct entry *entry)
     member->session->outbound.sent_cost += batch_cost(entry->batch);
     subscription->delivered += entry->batch->count;
     subscription->broker->counters.delivered += entry->batch->count;
-    session_send(member->session, &(struct message){.type = MESSAGE_DELIVER,
-                                                    .id = member->id,
-                                                    .code = entry->recorded.last_seq,
-                                                    .count = entry->batch->count,
-                                                    .flags = ordered ? order : DELIVER_UNORDERED,
-                                                    .batch = entry->batch});
+    session_send(member->session,
+                 &(struct message){.type = MESSAGE_DELIVER,
+                                   .id = member->id,
+                                   .code = entry->recorded.last_seq,
+                                   .count = entry->batch->count,
+                                   .flags = ordered ? order : DELIVER_UNORDERED,
+                                   .options = entry->hop ? entry->hop->events : (struct bytes){0},
+                                   .batch = entry->batch});
 }
 
 /* To the member with the least in hand. False if none can take it. */
@@ -114,6 +116,8 @@ static bool send_next(struct subscription **sender)
     case ENTRY_EVENTS:
         if (subscription_is_group(subscription))
             return send_share(subscription, entry);
+        if (subscription->link)
+            entry = queue_join_first(&subscription->queue);
         send_events(subscription_first_member(subscription), entry);
         break;
     }

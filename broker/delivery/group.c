@@ -5,6 +5,9 @@
 
 #include <inttypes.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define DESERTED_FOR (3600 * SECOND)
 
 enum {
@@ -45,6 +48,11 @@ void group_register(struct subscription *subscription, const struct terms *terms
 {
     append_key(&subscription->group_key, terms);
     map_put(&subscription->broker->groups, buffer_bytes(&subscription->group_key), subscription);
+
+    /* A named group follows one archive, which has every event, so it is this broker's alone. */
+    if (!subscription->cursor)
+        subscription->interest->group =
+            XXH3_64bits(subscription->group_key.data, subscription->group_key.size) | 1;
 }
 
 /* Puts the entry's events, from the `skip`th on, before `place` in shares of `size`. */

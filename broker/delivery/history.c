@@ -140,8 +140,9 @@ static struct entry *next_range(const struct subscription *subscription, size_t 
 void history_read_ahead(struct subscription *subscription)
 {
     struct list *waiting = &subscription->broker->history.waiting;
-    if (!subscription->is_being_read && !list_holds(waiting, &subscription->awaits_reader) &&
-        next_range(subscription, READ_AHEAD))
+    bool may_gain_retained = subscription->wants_retained || subscription->fetch;
+    if (!may_gain_retained && !subscription->is_being_read &&
+        !list_holds(waiting, &subscription->awaits_reader) && next_range(subscription, READ_AHEAD))
         list_append(waiting, &subscription->awaits_reader);
 }
 

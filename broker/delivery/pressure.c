@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "broker/delivery/shedding.h"
+#include "broker/links/link.h"
 #include "broker/publishing.h"
 #include "broker/state.h"
 
@@ -36,24 +37,38 @@ static bool is_full(const struct subscription *subscription)
     return list_holds(&subscription->broker->full, &subscription->full);
 }
 
+/* A group that other brokers share in must not read their events back from the archive. */
 static bool falls_back(const struct subscription *subscription)
 {
-    return subscription->policy == POLICY_DEFAULT;
+    return subscription->policy == POLICY_DEFAULT &&
+           !(subscription->interest->group && subscription->broker->links.count);
 }
 
-static bool pushes_back(const struct interest *interest)
+/* A unit's interests come and go with its summary, so they share one grace. */
+static struct grace *grace_of(const struct interest *interest)
 {
-    const struct subscription *subscription = interest->subscription;
-    return !interest->grace.lapsed &&
-           (interest->held || (is_full(subscription) && !subscription->is_stalled));
+    return interest->unit ? &interest->unit->grace : (struct grace *)&interest->grace;
 }
 
+static bool has_lapsed(const struct interest *interest, int64_t now)
+{
+    const struct grace *grace = grace_of(interest);
+    return grace->lapsed && (!interest->unit || now - grace->charged_until <= GRACE_PERIOD);
+}
+
+/* A link waits for a full link, but never for a subscriber. */
 static bool is_blocker(const struct interest *interest, const struct topic *topic,
                        const void *context)
 {
     const struct broker *broker = context;
+    const struct subscription *outlet = forwarding_outlet(interest);
+    if (!outlet || has_lapsed(interest, broker->now.steady))
+        return false;
+    bool is_jammed = is_full(outlet) && !outlet->is_stalled;
+    if (broker->router.reach.from)
+        return interest->unit && is_jammed;
     bool archive_has_it = topic->is_recorded && !broker->recorder.is_failing;
-    return pushes_back(interest) && !(archive_has_it && falls_back(interest->subscription));
+    return (interest->held || is_jammed) && !(archive_has_it && falls_back(outlet));
 }
 
 bool pressure_blocks(struct broker *broker)
@@ -77,9 +92,10 @@ static uint64_t apply_policy(struct subscription *subscription, size_t size)
     uint64_t lost = 0;
     switch (subscription->policy) {
     case POLICY_DEFAULT:
-        return shed_oldest(queue, size, subscription->interest->pattern);
     case POLICY_OLDEST:
-        return shed_oldest(queue, size, (struct bytes){0});
+        return shed_oldest(queue, size,
+                           falls_back(subscription) ? subscription->interest->pattern
+                                                    : (struct bytes){0});
     case POLICY_LATEST:
         lost = shed_all_but_latest(queue);
         return lost + shed_oldest(queue, size * 3 / 4, (struct bytes){0});
@@ -92,13 +108,30 @@ static uint64_t apply_policy(struct subscription *subscription, size_t size)
     return lost;
 }
 
+/* A link's queue holds no notices: they go to each unit by whatever its route then is. */
+static uint64_t shed_for_link(struct link *link, size_t size)
+{
+    struct queue *queue = &link->subscription->queue;
+    uint64_t lost = 0;
+    while (queue_size(queue) > size) {
+        struct entry *oldest = queue_first(queue);
+        lost += oldest->batch->count;
+        queue_take(queue, oldest);
+        entry_destroy(&oldest);
+    }
+    forwarding_note_link_miss(link, RN_GAP_AT_MOST, lost);
+    return lost;
+}
+
 static void trim(struct subscription *subscription, size_t size)
 {
-    uint64_t lost = apply_policy(subscription, size);
-    if (lost && !subscription->dropped)
-        log_warning(
-            "dropping events for a slow %s%.*s", subscription->link ? "link" : "subscriber of ",
-            BYTES_ARGS(subscription->link ? bytes_of("") : subscription->interest->pattern));
+    struct link *link = subscription->link;
+    uint64_t lost = link ? shed_for_link(link, size) : apply_policy(subscription, size);
+    if (lost && !subscription->dropped && link)
+        log_warning("dropping events for the slow link to %s", link->name);
+    else if (lost && !subscription->dropped)
+        log_warning("dropping events for a slow subscriber of %.*s",
+                    BYTES_ARGS(subscription->interest->pattern));
     subscription->dropped += lost;
     subscription->broker->counters.dropped += lost;
 }
@@ -197,7 +230,7 @@ static void charge(struct broker *broker, struct grace *grace, int64_t since)
 static const void *reader_of_interest(const struct interest *interest)
 {
     const struct subscription *subscription = interest->subscription;
-    if (subscription->link || subscription->members.count != 1)
+    if (!subscription || subscription->members.count != 1)
         return interest;
     return subscription_first_member(subscription)->session;
 }
@@ -206,7 +239,8 @@ static bool is_waiting(const struct interest *interest, const struct topic *topi
                        const void *other_than)
 {
     (void)topic;
-    return !interest->held && queue_is_empty(&interest->subscription->queue) &&
+    const struct subscription *outlet = forwarding_outlet(interest);
+    return !interest->held && outlet && queue_is_empty(&outlet->queue) &&
            reader_of_interest(interest) != other_than;
 }
 
@@ -214,7 +248,7 @@ static bool is_waiting(const struct interest *interest, const struct topic *topi
 static const void *find_waiter(const struct session *session, const void *other_than)
 {
     list_each (arrival, &session->inbound.waiting, struct arrival, node) {
-        if (!arrival->batch || !router_unpack(session->broker, arrival->batch))
+        if (!arrival->batch || !publishing_unpack(arrival))
             continue;
         const struct interest *found =
             router_find(&session->broker->router, is_waiting, other_than);
@@ -233,7 +267,7 @@ static bool is_to_be_charged(const struct interest *interest, const struct topic
                              const void *context)
 {
     const struct accusation *accusation = context;
-    return interest->grace.charged_until < accusation->broker->now.steady &&
+    return grace_of(interest)->charged_until < accusation->broker->now.steady &&
            reader_of_interest(interest) != accusation->sole_waiter &&
            is_blocker(interest, topic, accusation->broker);
 }
@@ -245,10 +279,10 @@ static void review_paused(struct session *session)
     const void *waiter = find_waiter(session, NULL);
     if (waiter) {
         struct accusation accusation = {broker, find_waiter(session, waiter) ? NULL : waiter};
-        router_unpack(broker, first->batch);
+        publishing_unpack(first);
         for (struct interest *blocker;
              (blocker = router_find(&broker->router, is_to_be_charged, &accusation));)
-            charge(broker, &blocker->grace, session->inbound.reviewed_at);
+            charge(broker, grace_of(blocker), session->inbound.reviewed_at);
     }
     session->inbound.reviewed_at = broker->now.steady;
 }

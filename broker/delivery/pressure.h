@@ -5,8 +5,9 @@
  * its grace lapses, once it has kept another subscriber waiting for a second in the last ten. Its
  * policy then applies until it catches up. Events that the archive has never pause anybody.
  *
- * A link is never paused. Instead a full subscription holds its interest, the hold travels to the
- * brokers where publishers are, and the queue stretches to take what was already on its way. */
+ * A link waits only for another link, never for a subscriber. Instead a full subscription holds its
+ * interest, the hold travels to the brokers where publishers are, and the queue stretches to take
+ * what was already on its way. */
 #pragma once
 
 #include "broker/delivery/subscription.h"

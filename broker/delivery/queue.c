@@ -1,7 +1,8 @@
 #include "broker/delivery/queue.h"
 
 enum {
-    ENTRY_OVERHEAD = 192 /* The entry, its batch, and what the allocator adds to each. */
+    ENTRY_OVERHEAD = 192, /* The entry, its batch, and what the allocator adds to each. */
+    JOINED_MAX_SIZE = 64 * KIB,
 };
 
 static struct entry *entry_new(struct entry value)
@@ -35,10 +36,12 @@ struct entry *entry_of_history(struct archive_query range)
 
 void entry_destroy(struct entry **entry)
 {
-    if ((*entry)->kind == ENTRY_EVENTS)
+    if ((*entry)->kind == ENTRY_EVENTS) {
         batch_release(&(*entry)->batch);
-    else if ((*entry)->kind == ENTRY_GAP)
+        batch_release(&(*entry)->hop);
+    } else if ((*entry)->kind == ENTRY_GAP) {
         free((*entry)->reason);
+    }
     free(*entry);
     *entry = NULL;
 }
@@ -137,6 +140,37 @@ void queue_insert(struct queue *queue, struct entry *next, struct queue *from, e
             entry->recorded = (struct recorded){0};
         queue_put(queue, next, entry);
     }
+}
+
+static bool may_join(const struct entry *entry, const struct batch *hop, size_t size,
+                     uint32_t count)
+{
+    return entry && entry->hop == hop && size + entry->batch->events.size <= JOINED_MAX_SIZE &&
+           count + entry->batch->count <= BATCH_MAX_EVENTS;
+}
+
+struct entry *queue_join_first(struct queue *queue)
+{
+    struct entry *first = entry_at(queue->entries.first);
+    if (!may_join(entry_at(first->node.next), first->hop, first->batch->events.size,
+                  first->batch->count))
+        return first;
+
+    struct batch *hop = batch_share(first->hop);
+    struct buffer events = {0};
+    uint32_t count = 0;
+    for (; may_join(first, hop, events.size, count); first = entry_at(queue->entries.first)) {
+        buffer_append(&events, first->batch->events);
+        count += first->batch->count;
+        queue_take(queue, first);
+        entry_destroy(&first);
+    }
+    struct entry *joined =
+        entry_of_events(batch_wrap(buffer_bytes(&events), events.data, free), SOURCE_LIVE);
+    joined->batch->count = count;
+    joined->hop = hop;
+    link_entry(queue, first, joined);
+    return joined;
 }
 
 struct entry *queue_first(struct queue *queue)

@@ -25,6 +25,7 @@ struct entry {
         struct {
             struct batch *batch;
             struct recorded recorded;
+            struct batch *hop; /* In a link's queue, the options that say who it is for. */
             enum source source;
             bool is_share;     /* Already cut to the size that one member of a group takes. */
             unsigned failures; /* Members that died holding it. */
@@ -97,6 +98,10 @@ void queue_take(struct queue *queue, struct entry *entry);
 
 /* Moves all of `from` into the queue, marking its events as from `source`. */
 void queue_insert(struct queue *queue, struct entry *next, struct queue *from, enum source source);
+
+/* Joins to a link's first entry those after it that are for the same units, while they are small.
+ */
+struct entry *queue_join_first(struct queue *queue);
 
 /* The first entry, made of the tail if need be; or NULL. */
 struct entry *queue_first(struct queue *queue);

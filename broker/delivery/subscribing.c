@@ -1,6 +1,7 @@
 #include "broker/delivery/subscribing.h"
 
 #include "broker/delivery/group.h"
+#include "broker/routing/distant_retained.h"
 #include "broker/session.h"
 #include "broker/state.h"
 
@@ -54,8 +55,8 @@ static rn_status create(struct session *session, uint64_t id, struct terms *term
     member_new(session, id, subscription);
     if (terms->group.data)
         group_register(subscription, terms);
-    else if (terms->wants_retained && !terms->starts_in_past)
-        retained_offer(subscription, subscription->start_position);
+    else
+        subscription->wants_retained = terms->wants_retained && !terms->starts_in_past;
     if (!terms->is_replay)
         interest_start(session->broker, subscription->interest);
     return RN_OK;
@@ -85,10 +86,31 @@ void subscribing_take_subscribe(struct session *session, const struct message *s
                                                 .text = bytes_of(error.message)});
 }
 
+/* False while they are being fetched. Values from elsewhere are no use to a subscriber that resumes
+ * from the archive, as it would then take the archive's earlier events for duplicates. */
+static bool queue_retained(struct subscription *subscription)
+{
+    if (!subscription->wants_retained)
+        return !subscription->fetch;
+    subscription->wants_retained = false;
+    bool reads_archive = subscription->is_resumed &&
+                         recorder_touches(subscription->broker, subscription->interest->pattern);
+    if (!reads_archive && distant_retained_fetch(subscription))
+        return false;
+    retained_offer(subscription, &(struct retained){0}, 0);
+    return true;
+}
+
+void subscribing_note_silent(struct subscription *subscription, const char *silent)
+{
+    if (silent && !subscription->silent)
+        subscription->silent = memory_string(silent, strlen(silent));
+}
+
 void subscribing_confirm(struct subscription *subscription)
 {
     if (subscription->interest->unconfirmed ||
-        (subscription->cursor && !subscription->cursor->is_stored))
+        (subscription->cursor && !subscription->cursor->is_stored) || !queue_retained(subscription))
         return;
     struct buffer options = {0};
     options_append(&options, "archive", recorder_archive_name(&subscription->broker->recorder));
@@ -99,6 +121,7 @@ void subscribing_confirm(struct subscription *subscription)
         session_send(member->session, &(struct message){.type = MESSAGE_SUBSCRIBED,
                                                         .id = member->id,
                                                         .count = subscription->start_position,
+                                                        .text = bytes_of(subscription->silent),
                                                         .options = buffer_bytes(&options)});
     }
     buffer_release(&options);

@@ -11,4 +11,7 @@ void subscribing_take_handled(struct session *session, const struct message *han
  * cursor is stored. */
 void subscribing_confirm(struct subscription *subscription);
 
+/* Names, for that confirmation, a broker that was lost before it answered. `silent` may be NULL. */
+void subscribing_note_silent(struct subscription *subscription, const char *silent);
+
 void subscribing_leave_all(struct session *session);

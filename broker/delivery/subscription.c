@@ -1,6 +1,7 @@
 #include "broker/delivery/subscription.h"
 
 #include "broker/delivery/group.h"
+#include "broker/routing/distant_retained.h"
 #include "broker/session.h"
 #include "broker/state.h"
 
@@ -53,6 +54,7 @@ void subscription_destroy(struct subscription **subscription)
     struct broker *broker = destroyed->broker;
     *subscription = NULL;
     cursor_detach(destroyed);
+    distant_retained_cancel(destroyed);
     if (destroyed->interest)
         interest_stop(broker, destroyed->interest);
     if (subscription_is_group(destroyed))
@@ -71,6 +73,7 @@ void subscription_destroy(struct subscription **subscription)
     interest_destroy(&destroyed->interest);
     selection_destroy(&destroyed->selection);
     free(destroyed->select_text);
+    free(destroyed->silent);
     free(destroyed);
 }
 
@@ -97,6 +100,15 @@ static void member_remove(struct member *member, bool left_cleanly)
     free(member);
 }
 
+static void dissolve(struct subscription **subscription)
+{
+    if (subscription_is_group(*subscription)) {
+        interest_stop((*subscription)->broker, (*subscription)->interest);
+        forwarding_hand_over(*subscription);
+    }
+    subscription_destroy(subscription);
+}
+
 void member_destroy(struct member **member, bool left_cleanly)
 {
     struct subscription *subscription = (*member)->subscription;
@@ -108,7 +120,7 @@ void member_destroy(struct member **member, bool left_cleanly)
     else if (group_outlives_members(subscription))
         subscription->deserted_at = subscription->broker->now.steady;
     else
-        subscription_destroy(&subscription);
+        dissolve(&subscription);
 }
 
 void subscription_end(struct subscription **subscription, rn_status status, const char *reason)

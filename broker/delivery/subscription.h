@@ -24,7 +24,7 @@ struct subscription {
     struct list members;
     struct queue queue;
 
-    struct interest *interest; /* NULL for a link's, which the link fills with many. */
+    struct interest *interest; /* NULL for a link's, which the units beyond it fill. */
     struct link *link;
     struct selection *selection;
     char *select_text;
@@ -32,6 +32,11 @@ struct subscription {
     int64_t deserted_at;     /* See group_outlives_members(). */
     bool is_replay;
     bool is_urgent; /* Replies, which must get past deliveries that their client has not taken. */
+
+    /* Before it is confirmed. See subscribing.h. */
+    bool wants_retained;
+    struct fetch *fetch;
+    char *silent;
 
     /* The router's, during a dispatch. */
     struct picks {

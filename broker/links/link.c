@@ -1,227 +1,257 @@
 #include "broker/links/link.h"
 
 #include "base/log.h"
-#include "broker/delivery/subscribing.h"
+#include "base/text.h"
+#include "broker/delivery/delivery.h"
+#include "broker/network/flooding.h"
+#include "broker/network/routes.h"
 #include "broker/session.h"
 #include "broker/state.h"
 
-enum {
-    END_OF_ADVERTS = 0 /* The id of a SUBSCRIBED that follows a new link's first adverts. */
+/* Who a greeting is from. */
+struct stranger {
+    uint64_t id;
+    struct bytes name, cluster, place;
 };
 
-struct advert {
-    uint64_t id;
-    struct link *link;
-    struct interest *interest;
-    struct list_node in_interest;
-    bool confirmed;
-};
+static void append_number(struct buffer *options, const char *name, uint64_t number)
+{
+    char text[VARINT_MAX_SIZE];
+    options_append(options, name, (struct bytes){text, (size_t)(put_varint(text, number) - text)});
+}
 
-struct import {
-    uint64_t id;
-    struct link *link;
-    struct interest *interest;
-    struct buffer path; /* The ids of the brokers that it has passed, so that it cannot circle. */
-};
+static uint64_t find_number(const struct message *greeting, const char *name)
+{
+    struct reader text = reader_of(options_find(greeting->options, name));
+    return read_varint(&text);
+}
 
 void link_introduce(const struct broker *broker, struct buffer *options)
 {
-    options_append(options, "broker", MAP_KEY(broker->id));
+    append_number(options, "broker", broker->network.id);
     options_append(options, "name", bytes_of(broker->config->name));
+    options_append(options, "cluster", bytes_of(broker->config->cluster));
+    options_append(options, "place", bytes_of(broker->network.place));
+}
+
+static struct stranger author_of(const struct message *greeting)
+{
+    return (struct stranger){
+        find_number(greeting, "broker"), options_find(greeting->options, "name"),
+        options_find(greeting->options, "cluster"), options_find(greeting->options, "place")};
 }
 
 bool link_is_offered(const struct message *hello)
 {
-    return options_find(hello->options, "broker").data != NULL;
+    return find_number(hello, "broker") != 0;
 }
 
-rn_status link_check(const struct session *session, const struct message *hello,
+uint64_t link_choose_id(struct broker *broker, struct buffer *options)
+{
+    /* Well mixed, since its low bits settle ties between routes. */
+    uint64_t id = (broker->network.id + (++broker->network.last_link << 44)) * 0x9e3779b97f4a7c15;
+    id ^= id >> 32;
+    append_number(options, "link", id);
+    return id;
+}
+
+uint64_t link_chosen_id(const struct message *welcome)
+{
+    return find_number(welcome, "link");
+}
+
+/* Another broker of that name in this cluster. One in the same place is only its own past self. */
+static const struct unit *find_namesake(const struct network *network, struct stranger of)
+{
+    list_each (unit, &network->scopes[network->depth].units, struct unit, in_scope) {
+        if (unit->is_reachable && unit->is_broker && unit->id != of.id &&
+            bytes_equal(unit->label, of.name) &&
+            (unit->id == network->id || !bytes_equal(unit->place, of.place)))
+            return unit;
+    }
+    return NULL;
+}
+
+/* A refused broker keeps dialling, so the same refusal is logged once. */
+static rn_status refuse_namesakes(struct broker *broker, const struct unit *first,
+                                  struct stranger second, struct error *error)
+{
+    error_set(error,
+              "two brokers are named \"%.*s\" in %s%s: one at %.*s and one at %.*s; give one "
+              "another name",
+              BYTES_ARGS(second.name), *broker->config->cluster ? "cluster " : "the network",
+              broker->config->cluster, BYTES_ARGS(first->place), BYTES_ARGS(second.place));
+    if (strcmp(error->message, broker->network.last_refusal.message) != 0)
+        log_error("%s", error->message);
+    broker->network.last_refusal = *error;
+    return RN_REFUSED;
+}
+
+rn_status link_check(const struct session *session, const struct message *greeting,
                      struct error *error)
 {
-    if (bytes_equal(options_find(hello->options, "broker"), MAP_KEY(session->broker->id)))
+    struct broker *broker = session->broker;
+    struct stranger stranger = author_of(greeting);
+    if (stranger.id == broker->network.id)
         return FAIL(error, RN_REFUSED, "a broker cannot link to itself; remove that <link>");
+    if (!stranger.id || !stranger.name.size)
+        return FAIL(error, RN_REFUSED, "a link's greeting must name its broker");
+
+    const struct unit *namesake = bytes_are(stranger.cluster, broker->config->cluster)
+                                      ? find_namesake(&broker->network, stranger)
+                                      : NULL;
+    if (namesake)
+        return refuse_namesakes(broker, namesake, stranger, error);
     return access_check(&session->identity, ACTION_LINK, (struct bytes){0}, error);
 }
 
-static void send_about(struct link *link, enum message_type type, uint64_t id, uint64_t flags)
+/* The peer has restarted or redialled, and the old connection has not yet been seen to close. */
+static void end_predecessors(const struct link *link)
 {
-    session_send(link->session, &(struct message){.type = type, .id = id, .flags = flags});
-}
-
-static void advertise(struct link *link, struct interest *interest)
-{
-    if (interest->import && interest->import->link == link)
-        return;
-    struct advert *advert = memory_resize(NULL, sizeof *advert);
-    *advert = (struct advert){.id = interest->id, .link = link, .interest = interest};
-    map_put(&link->adverts, MAP_KEY(advert->id), advert);
-    list_append(&interest->adverts, &advert->in_interest);
-    interest->unconfirmed++;
-
-    struct buffer options = {0}, path = {0};
-    if (interest->import)
-        buffer_append(&path, buffer_bytes(&interest->import->path));
-    buffer_append(&path, MAP_KEY(link->session->broker->id));
-    options_append(&options, "path", buffer_bytes(&path));
-    if (interest->where)
-        options_append(&options, "where", interest->where_text);
-    session_send(link->session, &(struct message){.type = MESSAGE_SUBSCRIBE,
-                                                  .id = interest->id,
-                                                  .text = interest->pattern,
-                                                  .options = buffer_bytes(&options)});
-    buffer_release(&options);
-    buffer_release(&path);
-}
-
-static void confirm_if_complete(struct interest *interest)
-{
-    if (interest->unconfirmed)
-        return;
-    if (interest->import)
-        send_about(interest->import->link, MESSAGE_SUBSCRIBED, interest->import->id, 0);
-    else if (interest->subscription)
-        subscribing_confirm(interest->subscription);
-}
-
-static void confirm(struct advert *advert)
-{
-    if (advert->confirmed)
-        return;
-    advert->confirmed = true;
-    advert->interest->unconfirmed--;
-    confirm_if_complete(advert->interest);
-}
-
-void links_advertise(struct broker *broker, struct interest *interest)
-{
-    list_each (link, &broker->links, struct link, in_broker)
-        advertise(link, interest);
-}
-
-void links_withdraw(struct interest *interest)
-{
-    list_each (advert, &interest->adverts, struct advert, in_interest) {
-        send_about(advert->link, MESSAGE_UNSUBSCRIBE, advert->id, 0);
-        map_remove(&advert->link->adverts, MAP_KEY(advert->id));
-        free(advert);
+    list_each (old, &link->session->broker->links, struct link, in_broker) {
+        bool has_restarted = old->peer_id != link->peer_id && strcmp(old->name, link->name) == 0 &&
+                             strcmp(old->place, link->place) == 0;
+        if (has_restarted || (old->peer_id == link->peer_id && old->session->seconds_silent > 1))
+            session_end(old->session, RN_UNREACHABLE, "a newer link has replaced this one");
     }
-    interest->adverts = (struct list){0};
 }
 
-void links_tell_hold(const struct interest *interest)
+static char *printable_copy(struct buffer text)
 {
-    list_each (advert, &interest->adverts, struct advert, in_interest)
-        send_about(advert->link, MESSAGE_HOLD, advert->id, interest->held ? HOLD_ON : 0);
+    text_make_printable((char *)buffer_string(&text));
+    return text.data;
 }
 
-void link_open(struct session *session, const struct message *greeting)
+void link_open(struct session *session, const struct message *greeting, uint64_t id)
 {
     struct broker *broker = session->broker;
-    struct bytes name = options_find(greeting->options, "name");
+    struct stranger peer = author_of(greeting);
+    struct buffer name = {0}, place = {0};
+    buffer_printf(&name, "%.*s%s%.*s", BYTES_ARGS(peer.cluster), peer.cluster.size ? "/" : "",
+                  BYTES_ARGS(peer.name));
+    buffer_append(&place, peer.place);
+
     struct link *link = session->link = memory_zeroed(sizeof *link);
     link->session = session;
-    link->name = memory_string(name.data, name.size);
+    link->id = id;
+    link->name = printable_copy(name);
+    link->place = printable_copy(place);
+    link->peer_id = peer.id;
+    link->scope = clusters_common_depth(peer.cluster, bytes_of(broker->config->cluster));
     link->subscription = subscription_new_for_link(broker, link);
     member_new(session, 0, link->subscription)->confirmed = true;
+
+    end_predecessors(link);
+    routes_refresh(broker);
     list_append(&broker->links, &link->in_broker);
-
-    list_each (interest, &broker->router.interests, struct interest, in_router)
-        advertise(link, interest);
-    send_about(link, MESSAGE_SUBSCRIBED, END_OF_ADVERTS, 0);
-}
-
-static void import_destroy(struct import *import)
-{
-    interest_stop(import->link->session->broker, import->interest);
-    interest_destroy(&import->interest);
-    buffer_release(&import->path);
-    free(import);
+    flooding_greet_link(link);
+    network_touch(&broker->network);
 }
 
 void link_close(struct session *session)
 {
     struct link *link = session->link;
     struct broker *broker = session->broker;
-    if (!broker->draining)
+    if (link->is_up && !broker->draining)
         log_info("link to %s is down", link->name);
-    if (!session->left_cleanly)
-        link_spread_gap(link, RN_GAP_UNKNOWN, 0);
+    if (!session->left_cleanly || !queue_is_empty(&link->subscription->queue) ||
+        session->outbound.credited_cost != session->outbound.sent_cost)
+        forwarding_note_link_miss(link, RN_GAP_UNKNOWN, 0);
     list_remove(&broker->links, &link->in_broker);
+    flooding_lose_link(link);
+    asks_lose_link(link);
+    network_touch(&broker->network);
+    routes_forget_link(&broker->network, link);
 
-    size_t position = 0;
-    for (struct import *import; (import = map_next(&link->imports, &position));)
-        import_destroy(import);
-    position = 0;
-    for (struct advert *advert; (advert = map_next(&link->adverts, &position)); free(advert)) {
-        list_remove(&advert->interest->adverts, &advert->in_interest);
-        confirm(advert);
-    }
-    map_release(&link->imports);
-    map_release(&link->adverts);
+    batch_release(&link->hop);
+    buffer_release(&link->addresses);
+    buffer_release(&link->under_way);
     free(link->name);
+    free(link->place);
     free(link);
 }
 
-void link_take_subscribe(struct session *session, const struct message *subscribe)
+void link_take_neighbour(struct session *session, const struct message *neighbour)
+{
+    session->link->far_unit = neighbour->id;
+    network_touch(&session->broker->network);
+}
+
+void link_take_credit(struct session *session, const struct message *credit)
 {
     struct link *link = session->link;
-    struct bytes path = options_find(subscribe->options, "path");
-    if (!path.size || memmem(path.data, path.size, session->broker->id, ORIGIN_SIZE) ||
-        map_get(&link->imports, MAP_KEY(subscribe->id))) {
-        send_about(link, MESSAGE_SUBSCRIBED, subscribe->id, 0);
-        return;
+    delivery_take_credit(session, credit);
+    if (session->outbound.credited_cost == session->outbound.sent_cost &&
+        queue_is_empty(&link->subscription->queue)) {
+        link->under_way.size = 0;
+        link->was_cleared = true;
     }
-    struct interest *interest;
+}
+
+struct link *links_find(const struct broker *broker, uint64_t id)
+{
+    list_each (link, &broker->links, struct link, in_broker) {
+        if (link->id == id)
+            return link;
+    }
+    return NULL;
+}
+
+void links_tell_own_units(struct broker *broker)
+{
+    list_each (link, &broker->links, struct link, in_broker) {
+        uint64_t own = broker->network.scopes[link->scope].own_id;
+        if (link->told_unit != own)
+            session_send(link->session, &(struct message){.type = MESSAGE_NEIGHBOUR, .id = own});
+        link->told_unit = own;
+    }
+}
+
+/* Two parts of a cluster were joined, each with a broker of this name. The younger steps out. */
+static void yield_to_namesake(struct broker *broker)
+{
+    const struct network *network = &broker->network;
+    struct stranger self = {.id = network->id,
+                            .name = bytes_of(broker->config->name),
+                            .place = bytes_of(network->place)};
+    const struct unit *namesake = find_namesake(network, self);
+    if (!namesake || namesake->id > network->id)
+        return;
     struct error error;
-    if (interest_new(subscribe->text, options_find(subscribe->options, "where"), &interest,
-                     &error) != RN_OK) {
-        session_end(session, RN_INVALID, error.message);
-        return;
-    }
-    struct import *import = interest->import = memory_resize(NULL, sizeof *import);
-    *import = (struct import){.id = subscribe->id, .link = link, .interest = interest};
-    buffer_append(&import->path, path);
-    map_put(&link->imports, MAP_KEY(import->id), import);
-    interest->subscription = link->subscription;
-    interest_start(session->broker, interest);
-    confirm_if_complete(interest);
-}
-
-void link_take_subscribed(struct session *session, const struct message *subscribed)
-{
-    struct link *link = session->link;
-    struct advert *advert = map_get(&link->adverts, MAP_KEY(subscribed->id));
-    if (advert)
-        confirm(advert);
-    if (subscribed->id == END_OF_ADVERTS && !link->is_up) {
-        link->is_up = true;
-        log_info("link to %s is up", link->name);
+    refuse_namesakes(broker, namesake, self, &error);
+    list_each (link, &broker->links, struct link, in_broker) {
+        if (link->scope == network->depth)
+            session_end(link->session, RN_REFUSED, error.message);
     }
 }
 
-void link_take_unsubscribe(struct session *session, const struct message *unsubscribe)
+void links_review(struct broker *broker)
 {
-    struct import *import = map_remove(&session->link->imports, MAP_KEY(unsubscribe->id));
-    if (import)
-        import_destroy(import);
-}
-
-void link_take_hold(struct session *session, const struct message *hold)
-{
-    struct import *import = map_get(&session->link->imports, MAP_KEY(hold->id));
-    if (!import)
-        return;
-    import->interest->grace.lapsed = false;
-    interest_hold(session->broker, import->interest, hold->flags & HOLD_ON);
-}
-
-void link_spread_gap(struct link *link, rn_gap gap, uint64_t missed)
-{
-    list_each (subscription, &link->session->broker->subscriptions, struct subscription,
-               in_broker) {
-        if (subscription->link == link || subscription->is_replay)
-            continue;
-        queue_append_gap(&subscription->queue, gap, missed, "a link lost events");
-        subscription_wake(subscription);
+    yield_to_namesake(broker);
+    list_each (link, &broker->links, struct link, in_broker) {
+        const struct unit *far = unit_find(&broker->network, link->scope, link->far_unit);
+        if (!link->is_up && far && far->via && far->imported_version) {
+            link->is_up = true;
+            log_info("link to %s is up", link->name);
+        }
     }
+}
+
+void link_set_add(struct buffer *set, const struct link *link)
+{
+    buffer_append(set, MAP_KEY(link));
+}
+
+bool link_set_remove(struct buffer *set, const struct link *link)
+{
+    const struct link **links = (const struct link **)set->data;
+    size_t count = set->size / sizeof *links;
+    for (size_t i = 0; i < count; i++) {
+        if (links[i] == link) {
+            links[i] = links[count - 1];
+            set->size -= sizeof *links;
+            return true;
+        }
+    }
+    return false;
 }

@@ -1,8 +1,5 @@
-/* A link is a session between two brokers, the same at both ends whoever dialled.
- *
- * Each end advertises its interests, its own and those that it has from other links, and imports
- * the other's. What matches an import goes into the link's one subscription, so an event crosses
- * once however many want it. An advert is confirmed when it is in effect everywhere beyond. */
+/* A link is a session between two brokers, the same at both ends whoever dialled. Events for it
+ * wait in one subscription. Everything else is sent at once, and so overtakes them. */
 #pragma once
 
 #include "base/map.h"
@@ -11,31 +8,49 @@
 struct link {
     struct list_node in_broker;
     struct session *session;
-    char *name;
+    uint64_t id; /* The same at both ends, and unique in the network. */
+    char *name;  /* The peer's full name. */
+    char *place;
+    uint64_t peer_id;
+    unsigned scope;
+    uint64_t far_unit, told_unit; /* The peer's unit in that scope, and ours as it knows it. */
+    bool is_up;                   /* The peer's side of the network is known, with its interests. */
+
+    /* See network/forwarding.h. */
     struct subscription *subscription;
-    struct map adverts, imports; /* By id: this end's, and the other's. */
-    bool is_up;                  /* The other end has advertised all that it had at the start. */
-    uint64_t received;           /* Events. */
+    struct buffer addresses, under_way;
+    struct batch *hop;
+    bool was_cleared;
+
+    uint64_t received;  /* Events. */
+    int64_t round_trip; /* 0 until it is measured. */
 };
 
 /* Appends the options by which a HELLO or WELCOME names its broker. */
 void link_introduce(const struct broker *broker, struct buffer *options);
 
 bool link_is_offered(const struct message *hello);
-rn_status link_check(const struct session *session, const struct message *hello,
+
+/* Whether a link to the author of this HELLO or WELCOME is allowed. */
+rn_status link_check(const struct session *session, const struct message *greeting,
                      struct error *error);
 
-void link_open(struct session *session, const struct message *greeting);
+/* The listening end chooses the link's id, and appends it to its WELCOME's options. */
+uint64_t link_choose_id(struct broker *broker, struct buffer *options);
+uint64_t link_chosen_id(const struct message *welcome);
+
+void link_open(struct session *session, const struct message *greeting, uint64_t id);
 void link_close(struct session *session);
 
-void link_take_subscribe(struct session *session, const struct message *subscribe);
-void link_take_subscribed(struct session *session, const struct message *subscribed);
-void link_take_unsubscribe(struct session *session, const struct message *unsubscribe);
-void link_take_hold(struct session *session, const struct message *hold);
+void link_take_neighbour(struct session *session, const struct message *neighbour);
+void link_take_credit(struct session *session, const struct message *credit);
 
-/* Tells every subscription that the link feeds. */
-void link_spread_gap(struct link *link, rn_gap gap, uint64_t missed);
+struct link *links_find(const struct broker *broker, uint64_t id);
+void links_tell_own_units(struct broker *broker);
 
-void links_advertise(struct broker *broker, struct interest *interest);
-void links_withdraw(struct interest *interest);
-void links_tell_hold(const struct interest *interest);
+/* After the routes have changed: notices links that are up, and a namesake of this broker. */
+void links_review(struct broker *broker);
+
+/* A set of links, kept in a buffer. The second says whether it was there. */
+void link_set_add(struct buffer *set, const struct link *link);
+bool link_set_remove(struct buffer *set, const struct link *link);

@@ -6,6 +6,7 @@
  * kilobytes where it could be more, and ask again for the rest. */
 #pragma once
 
+#include "base/map.h"
 #include "broker/network/summary.h"
 #include "connectors/wire/message.h"
 
@@ -75,8 +76,10 @@ struct bytes inquiry_path(const struct inquiry *inquiry);
 /* For the rest of the broker. */
 
 struct asks {
-    struct list all, finishing;
+    struct map by_id;
+    struct list all;
     uint64_t last_id;
+    bool any_may_be_over;
 };
 
 struct link;
@@ -86,3 +89,4 @@ void asks_take_question(struct session *session, const struct message *message);
 void asks_take_answer(struct session *session, const struct message *message);
 void asks_lose_link(struct link *link);
 void asks_run(struct broker *broker);
+void asks_release(struct broker *broker);

@@ -319,7 +319,8 @@ rn_status node_run(const struct config *config, bool once, struct error *error)
     if (failure)
         return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));
 
-    struct broker_host host = {&node, start_job, add_to_status};
+    struct broker_host host = {
+        .context = &node, .start_job = start_job, .add_to_status = add_to_status};
     node.status = broker_new(config, &host, moment_now(), &node.broker, error);
     if (node.status == RN_OK)
         node.status = open_sockets(&node);

@@ -75,6 +75,8 @@ void recorder_close(struct broker *broker)
     }
     free(recorder->interests);
     archive_close(&recorder->archive);
+    batch_writer_release(&recorder->cleared);
+    batch_writer_release(&recorder->commit.cleared);
     buffer_release(&recorder->archive_name);
     buffer_release(&recorder->commit.entries);
 }
@@ -124,10 +126,17 @@ void recorder_add(struct recorder *recorder, struct arrival *arrival)
     list_append(&recorder->waiting, &arrival->node);
 }
 
+void recorder_clear_retained(struct recorder *recorder, const struct event *event)
+{
+    if (recorder->archive)
+        batch_append(&recorder->cleared, event);
+}
+
 /* The archive keeps the retained values of recorded topics by itself. These are the others. */
 static rn_status save_retained(struct archive *archive, struct commit *commit)
 {
-    struct batch_writer values = {0};
+    struct batch_writer values = commit->cleared;
+    commit->cleared = (struct batch_writer){0};
     list_each (arrival, &commit->arrivals, struct arrival, node) {
         if (!arrival->retains)
             continue;
@@ -202,7 +211,7 @@ static void finish_commit(struct job *job)
 static void add_to_commit(struct commit *commit, struct arrival *arrival)
 {
     list_append(&commit->arrivals, &arrival->node);
-    if (!arrival->batch)
+    if (!arrival->stores)
         return;
     arrival->seqs = memory_resize(NULL, arrival->batch->count * sizeof *arrival->seqs);
     struct archive_entry entry = {.batch = arrival->batch, .seqs = arrival->seqs};
@@ -238,8 +247,13 @@ void recorder_run(struct broker *broker)
     if (!recorder->archive || commit->is_running)
         return;
     gather(recorder);
+    if (commit->cleared.count == 0) {
+        commit->cleared = recorder->cleared;
+        recorder->cleared = (struct batch_writer){0};
+    }
     commit->saves_cursors = cursors_begin_save(&broker->cursors);
-    if (commit->arrivals.count == 0 && !recorder->upkeep_is_due && !commit->saves_cursors)
+    if (commit->arrivals.count == 0 && !recorder->upkeep_is_due && !commit->saves_cursors &&
+        (commit->cleared.count == 0 || recorder->is_failing))
         return;
 
     commit->job = (struct job){run_commit, finish_commit};

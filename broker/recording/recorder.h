@@ -21,7 +21,8 @@ struct recorder {
     uint64_t unrecorded;       /* Events that were delivered although the archive failed, */
     uint64_t unrecorded_after; /* and the seq before the last of them. */
 
-    struct list waiting; /* Arrivals. */
+    struct list waiting;         /* Arrivals. */
+    struct batch_writer cleared; /* Retained values that were cleared at another broker. */
     bool upkeep_is_due;
 
     struct commit {
@@ -30,6 +31,7 @@ struct recorder {
         bool is_running;
         int64_t now;
         struct list arrivals;
+        struct batch_writer cleared;
         struct buffer entries; /* Of struct archive_entry. */
         bool upkeep, more_upkeep, saves_cursors;
         rn_status status;
@@ -54,6 +56,8 @@ struct bytes recorder_archive_name(const struct recorder *recorder);
 /* Takes the arrival over, until publishing_finish_recorded(). It need not have anything to record:
  * it may only be keeping its place behind one that has. */
 void recorder_add(struct recorder *recorder, struct arrival *arrival);
+
+void recorder_clear_retained(struct recorder *recorder, const struct event *event);
 
 /* Starts a commit, if one is called for and none is running. */
 void recorder_run(struct broker *broker);

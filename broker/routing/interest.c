@@ -1,6 +1,6 @@
 #include "broker/routing/interest.h"
 
-#include "broker/links/link.h"
+#include "broker/network/announcing.h"
 #include "broker/state.h"
 #include "channels/topic.h"
 
@@ -33,28 +33,38 @@ void interest_destroy(struct interest **interest)
     *interest = NULL;
 }
 
+static struct list *list_for(struct broker *broker, const struct interest *interest)
+{
+    return interest->unit ? &interest->unit->interests : &broker->router.interests;
+}
+
 void interest_start(struct broker *broker, struct interest *interest)
 {
     struct router *router = &broker->router;
-    interest->id = ++router->generation;
-    list_append(&router->interests, &interest->in_router);
-    if (interest->subscription)
+    router->generation++;
+    list_append(list_for(broker, interest), &interest->in_router);
+    if (interest->subscription || interest->unit)
         trie_insert(&router->trie, interest->pattern, &interest->leaf);
-    links_advertise(broker, interest);
+    if (!interest->unit)
+        announcing_add_interest(broker, interest);
+    if (interest->subscription)
+        announcing_await_confirmation(broker, interest);
 }
 
 void interest_stop(struct broker *broker, struct interest *interest)
 {
     struct router *router = &broker->router;
-    links_withdraw(interest);
     interest_hold(broker, interest, false);
-    if (!list_holds(&router->interests, &interest->in_router))
+    if (!list_holds(list_for(broker, interest), &interest->in_router))
         return;
-    if (interest->subscription)
+    if (interest->subscription || interest->unit)
         trie_remove(&router->trie, &interest->leaf);
-    list_remove(&router->interests, &interest->in_router);
+    list_remove(list_for(broker, interest), &interest->in_router);
+    list_remove(&broker->network.unconfirmed, &interest->awaits_round);
     router->generation++;
     broker->pressure_eased = true;
+    if (!interest->unit)
+        announcing_note_removal(broker);
 }
 
 void interest_hold(struct broker *broker, struct interest *interest, bool held)
@@ -64,5 +74,8 @@ void interest_hold(struct broker *broker, struct interest *interest, bool held)
     interest->held = held;
     broker->held_interests = held ? broker->held_interests + 1 : broker->held_interests - 1;
     broker->pressure_eased |= !held;
-    links_tell_hold(interest);
+    if (!interest->unit) {
+        announcing_add_interest(broker, interest);
+        announcing_note_removal(broker);
+    }
 }

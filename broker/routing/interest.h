@@ -1,5 +1,5 @@
-/* An interest: a pattern and perhaps a condition, and the subscription that its events go to. A
- * client's subscription has one. A link's has one for each interest beyond it. */
+/* An interest: a pattern and perhaps a condition, and where its events go: to a subscription here,
+ * or towards a unit of the network whose summary has it. */
 #pragma once
 
 #include "channels/trie.h"
@@ -15,21 +15,25 @@ struct grace {
 };
 
 struct interest {
-    uint64_t id;
     struct trie_leaf leaf;
-    struct list_node in_router;
+    struct list_node in_router; /* Or in its unit. */
     struct bytes pattern, where_text;
     struct expression *where;
 
-    /* NULL for the interest of a <record>, which only draws events over links. */
+    /* Neither is set for the interest of a <record>, which only draws events here. */
     struct subscription *subscription;
+    struct unit *unit;
 
-    bool held; /* Its reader is full, here or beyond a link, and wants publishers paused. */
+    bool held; /* Its reader is full, and wants publishers paused. */
     struct grace grace;
 
-    struct list adverts; /* See links/link.h. */
-    size_t unconfirmed;
-    struct import *import;
+    /* For a group whose members may be at several brokers. See network/forwarding.h. */
+    uint64_t group, chosen, served;
+
+    /* See network/announcing.h. */
+    bool unconfirmed;
+    uint64_t round;
+    struct list_node awaits_round;
 };
 
 /* Checks the pattern and compiles the condition, if `where.data` is set. Fails with RN_INVALID. */
@@ -37,7 +41,7 @@ rn_status interest_new(struct bytes pattern, struct bytes where, struct interest
                        struct error *error);
 void interest_destroy(struct interest **interest);
 
-/* Puts it in effect here and across the links, or ends that. */
+/* Puts it in effect here, and across the network if it is this broker's own, or ends that. */
 void interest_start(struct broker *broker, struct interest *interest);
 void interest_stop(struct broker *broker, struct interest *interest);
 

@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "broker/delivery/pressure.h"
+#include "broker/network/announcing.h"
+#include "broker/routing/distant_retained.h"
 #include "broker/state.h"
 #include "channels/topic.h"
 
@@ -64,9 +66,46 @@ void retained_set(struct retained *retained, const struct event *event)
     retained->memory += memory_for(event);
 }
 
-bool retained_has(const struct retained *retained, struct bytes topic)
+const struct event *retained_get(const struct retained *retained, struct bytes topic)
 {
-    return map_get(&retained->by_topic, topic) != NULL;
+    const struct value *value = map_get(&retained->by_topic, topic);
+    return value ? value->event : NULL;
+}
+
+void retained_each(const struct retained *retained, struct bytes pattern, retained_visitor *visit,
+                   void *context)
+{
+    if (!pattern_has_wildcard(pattern)) {
+        const struct event *only = retained_get(retained, pattern);
+        if (only)
+            visit(context, only);
+        return;
+    }
+    list_each (value, &retained->by_age, struct value, by_age) {
+        if (pattern_matches(pattern, value->event->topic))
+            visit(context, value->event);
+    }
+}
+
+static struct summary_item item_for(const struct event *event)
+{
+    return (struct summary_item){.kind = ITEM_RETAINED, .pattern = event->topic};
+}
+
+void retained_summarise(const struct retained *retained, struct summary *summary)
+{
+    list_each (value, &retained->by_age, struct value, by_age)
+        summary_add(summary, item_for(value->event));
+}
+
+void retained_keep(struct broker *broker, const struct event *event)
+{
+    size_t count = broker->retained.by_topic.count;
+    retained_set(&broker->retained, event);
+    if (broker->retained.by_topic.count > count)
+        announcing_add(broker, item_for(event));
+    else if (broker->retained.by_topic.count < count)
+        announcing_note_removal(broker);
 }
 
 void retained_note(struct broker *broker, bool from_link)
@@ -86,52 +125,64 @@ void retained_note(struct broker *broker, bool from_link)
                 log_warning("%s", error.message);
             event.payload.size = 0;
         }
-        retained_set(&broker->retained, &event);
+        retained_keep(broker, &event);
+        if (!from_link && unpacked->events[i].payload.size == 0)
+            distant_retained_tell_cleared(broker, &event);
     }
 }
 
 struct offer {
     struct subscription *subscription;
-    uint64_t up_to_seq;
+    const struct retained
+        *rivals; /* Values from the other source, which count if they are later. */
+    bool wins_ties;
     size_t allowance;
     struct queue values;
     uint64_t left_out;
 };
 
-static void offer_value(struct offer *offer, const struct value *value)
+static void offer_value(void *context, const struct event *value)
 {
-    struct router *router = &offer->subscription->broker->router;
-    if (!value || value->event->seq > offer->up_to_seq)
+    struct offer *offer = context;
+    struct subscription *subscription = offer->subscription;
+    struct router *router = &subscription->broker->router;
+    const struct event *rival = retained_get(offer->rivals, value->topic);
+    if (rival && (rival->published > value->published ||
+                  (rival->published == value->published && !offer->wins_ties)))
         return;
+    if (value->seq > subscription->start_position)
+        return; /* It is in the queue already, or in the range of the archive there. */
     if (queue_size(&offer->values) < offer->allowance)
-        subscription_filter_into(offer->subscription, value->event, router->subject,
-                                 &router->selected, &offer->values);
+        subscription_filter_into(subscription, value, router->subject, &router->selected,
+                                 &offer->values);
     else
         offer->left_out++;
 }
 
-void retained_offer(struct subscription *subscription, uint64_t up_to_seq)
+void retained_offer(struct subscription *subscription, const struct retained *distant,
+                    uint64_t left_out)
 {
-    const struct retained *retained = &subscription->broker->retained;
+    const struct retained *own = &subscription->broker->retained;
     struct bytes pattern = subscription->interest->pattern;
     struct offer offer = {.subscription = subscription,
-                          .up_to_seq = up_to_seq,
+                          .rivals = distant,
+                          .wins_ties = true,
                           .allowance =
-                              pressure_allowance(subscription_first_member(subscription)->session)};
-    if (!pattern_has_wildcard(pattern)) {
-        offer_value(&offer, map_get(&retained->by_topic, pattern));
-    } else {
-        list_each (value, &retained->by_age, struct value, by_age) {
-            if (pattern_matches(pattern, value->event->topic))
-                offer_value(&offer, value);
-        }
-    }
+                              pressure_allowance(subscription_first_member(subscription)->session),
+                          .left_out = left_out};
+    retained_each(own, pattern, offer_value, &offer);
+    offer.rivals = own;
+    offer.wins_ties = false;
+    retained_each(distant, pattern, offer_value, &offer);
     if (offer.left_out)
         queue_append_gap(&offer.values, RN_GAP_AT_MOST, offer.left_out,
-                         "the retained values do not fit the subscription's queue");
+                         "there are too many retained values for one subscription");
 
-    /* After a notice of what a reconnection lost, but before what the archive makes good. */
-    struct entry *last = entry_at(subscription->queue.entries.last);
-    queue_insert(&subscription->queue, last && last->kind == ENTRY_HISTORY ? last : NULL,
-                 &offer.values, SOURCE_RETAINED);
+    /* A notice of what a reconnection lost stays first. */
+    struct entry *first = queue_first(&subscription->queue);
+    if (first && first->kind == ENTRY_GAP) {
+        queue_seal(&subscription->queue);
+        first = entry_at(first->node.next);
+    }
+    queue_insert(&subscription->queue, first, &offer.values, SOURCE_RETAINED);
 }

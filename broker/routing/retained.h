@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "base/map.h"
+#include "broker/network/summary.h"
 #include "channels/event.h"
 
 struct broker;
@@ -24,10 +25,20 @@ rn_status retained_check(const struct retained *retained, const struct event *ev
 
 /* An empty payload clears the topic's value. */
 void retained_set(struct retained *retained, const struct event *event);
-bool retained_has(const struct retained *retained, struct bytes topic);
+const struct event *retained_get(const struct retained *retained, struct bytes topic);
+
+typedef void retained_visitor(void *context, const struct event *value);
+void retained_each(const struct retained *retained, struct bytes pattern, retained_visitor *visit,
+                   void *context);
+void retained_summarise(const struct retained *retained, struct summary *summary);
+
+/* Sets one of the broker's own values, and tells the network that it has it. */
+void retained_keep(struct broker *broker, const struct event *event);
 
 /* Keeps those of the router's unpacked events that ask for it. */
 void retained_note(struct broker *broker, bool from_link);
 
-/* Queues the values that the subscription wants, but for recorded ones after that seq. */
-void retained_offer(struct subscription *subscription, uint64_t up_to_seq);
+/* Puts the values that the subscription wants at the front of its queue: the broker's own, and any
+ * from elsewhere, of which `left_out` more could not be fetched. */
+void retained_offer(struct subscription *subscription, const struct retained *distant,
+                    uint64_t left_out);

@@ -2,7 +2,12 @@
 
 #include "broker/delivery/pressure.h"
 #include "broker/delivery/subscription.h"
+#include "broker/links/link.h"
 #include "broker/state.h"
+
+enum {
+    SLICES = 12
+};
 
 void router_init(struct router *router)
 {
@@ -18,6 +23,7 @@ void router_release(struct router *router)
     origins_release(&router->origins);
     subject_destroy(&router->subject);
     buffer_release(&router->selected);
+    buffer_release(&router->reach.open_groups);
     free(router->unpacked.events);
     free(router->unpacked.topics);
 }
@@ -26,7 +32,7 @@ bool router_unpack(struct broker *broker, struct batch *batch)
 {
     struct unpacked *unpacked = &broker->router.unpacked;
     topics_trim(&broker->router.topics);
-    unpacked->any_recorded = false;
+    unpacked->any_recorded = unpacked->any_for_group = false;
 
     struct batch_reader reader = batch_read(batch);
     struct bytes name = {0};
@@ -37,6 +43,7 @@ bool router_unpack(struct broker *broker, struct batch *batch)
             name = reader.event.topic;
             topic = topics_find(broker, name);
             unpacked->any_recorded |= topic && topic->is_recorded;
+            unpacked->any_for_group |= topic && topic->has_group;
         }
         flags |= reader.event.flags;
         unpacked->events[count] = reader.event;
@@ -72,7 +79,7 @@ void router_set_seqs(struct router *router, const uint64_t *seqs)
     struct positions_writer positions = {0};
     for (size_t i = 0; i < unpacked->count; i++) {
         unpacked->events[i].seq = seqs[i];
-        positions_append(&positions, seqs[i]);
+        positions_append(&positions, seqs[i] == SEQ_DUPLICATE ? 0 : seqs[i]);
     }
     unpacked->whole->positions = positions_finish(&positions);
 }
@@ -109,7 +116,8 @@ struct interest *router_find(struct router *router, interest_test *test, const v
     for (struct run run = {0}; next_run(&router->unpacked, &run);) {
         for (size_t i = 0; run.topic && i < run.topic->match_count; i++) {
             struct interest *interest = run.topic->matches[i];
-            if (test(interest, run.topic, context) && wants_any(router, interest, run))
+            if (reach_includes(&router->reach, interest) && test(interest, run.topic, context) &&
+                wants_any(router, interest, run))
                 return interest;
         }
     }
@@ -157,43 +165,61 @@ static void pick_selected(struct router *router, struct subscription *subscripti
                              &router->selected, &subscription->queue);
 }
 
-/* A link's interests may overlap, so an event can be offered to a subscription twice. */
-static bool may_pick(const struct subscription *subscription, size_t index, const struct link *from)
+/* Several units' interests can put an event in one link's queue, and each adds its address. */
+static void take(struct broker *broker, struct interest *interest, size_t start, size_t end)
 {
-    return subscription->picks.end <= index && (!from || subscription->link != from);
+    struct router *router = &broker->router;
+    struct subscription *outlet =
+        interest->unit ? forwarding_address(broker, interest, end - start) : interest->subscription;
+    interest->served = router->dispatches;
+    if (!outlet || outlet->picks.end > start)
+        return;
+    if (outlet->selection)
+        pick_selected(router, outlet, start);
+    else
+        pick(router, outlet, start, end);
 }
 
-static void dispatch_run(struct router *router, struct run run, const struct link *from)
+static bool is_already_on_its_way(const struct router *router, const struct interest *interest,
+                                  size_t index)
 {
+    const struct unit *unit = interest->unit;
+    return unit && !interest->group && unit->picked == router->dispatches &&
+           unit->via->subscription->picks.end > index;
+}
+
+static void dispatch_run(struct broker *broker, struct run run)
+{
+    struct router *router = &broker->router;
     const struct topic *topic = run.topic;
     for (size_t match = 0; match < topic->plain_count; match++) {
-        struct subscription *subscription = topic->matches[match]->subscription;
-        if (may_pick(subscription, run.start, from))
-            pick(router, subscription, run.start, run.end);
+        if (reach_includes(&router->reach, topic->matches[match]))
+            take(broker, topic->matches[match], run.start, run.end);
     }
 
     /* Event by event, so that each payload is scanned once for all the conditions. */
     for (size_t i = run.start; topic->plain_count < topic->match_count && i < run.end; i++) {
         subject_set(router->subject, &router->unpacked.events[i]);
         for (size_t match = topic->plain_count; match < topic->match_count; match++) {
-            const struct interest *interest = topic->matches[match];
-            if (!may_pick(interest->subscription, i, from) ||
-                (interest->where && !expression_test(interest->where, router->subject)))
-                continue;
-            if (interest->subscription->selection)
-                pick_selected(router, interest->subscription, i);
-            else
-                pick(router, interest->subscription, i, i + 1);
+            struct interest *interest = topic->matches[match];
+            if (reach_includes(&router->reach, interest) &&
+                !is_already_on_its_way(router, interest, i) &&
+                (!interest->where || expression_test(interest->where, router->subject)))
+                take(broker, interest, i, i + 1);
         }
     }
 }
 
-static void count_run(const struct unpacked *unpacked, struct run run)
+void router_count(struct broker *broker)
 {
-    run.topic->events += run.end - run.start;
-    run.topic->last_published = unpacked->events[run.end - 1].published;
-    for (size_t i = run.start; i < run.end; i++)
-        run.topic->bytes += unpacked->events[i].payload.size;
+    const struct unpacked *unpacked = &broker->router.unpacked;
+    broker->counters.published += unpacked->count;
+    for (struct run run = {0}; next_run(unpacked, &run);) {
+        run.topic->events += run.end - run.start;
+        run.topic->last_published = unpacked->events[run.end - 1].published;
+        for (size_t i = run.start; i < run.end; i++)
+            run.topic->bytes += unpacked->events[i].payload.size;
+    }
 }
 
 static void finish_picks(struct router *router, struct subscription *subscription)
@@ -207,21 +233,42 @@ static void finish_picks(struct router *router, struct subscription *subscriptio
     picks->end = 0;
 }
 
-void router_dispatch(struct broker *broker, const struct link *from)
+static void dispatch_unpacked(struct broker *broker)
 {
     struct router *router = &broker->router;
-    broker->counters.published += router->unpacked.count;
-    for (struct run run = {0}; next_run(&router->unpacked, &run);) {
-        count_run(&router->unpacked, run);
-        dispatch_run(router, run, from);
-    }
+    router->dispatches++;
+    forwarding_choose_members(broker);
+    for (struct run run = {0}; next_run(&router->unpacked, &run);)
+        dispatch_run(broker, run);
 
     bool shared = router->touched.count > 1;
     while (router->touched.count) {
         struct subscription *subscription =
             LIST_POP(&router->touched, struct subscription, picks.touched);
         finish_picks(router, subscription);
-        pressure_after_dispatch(subscription, shared, !from);
+        if (subscription->link)
+            forwarding_seal(subscription->link);
+        pressure_after_dispatch(subscription, shared, !router->reach.from);
         subscription_wake(subscription);
     }
+}
+
+/* A group's broker is chosen once for all that is dispatched together, so a publisher's batch goes
+ * in slices when there is a choice. */
+void router_dispatch(struct broker *broker)
+{
+    struct unpacked *unpacked = &broker->router.unpacked;
+    if (!unpacked->any_for_group || !broker->router.reach.chooses_for_all) {
+        dispatch_unpacked(broker);
+        return;
+    }
+    const struct unpacked all = *unpacked;
+    size_t size = (all.count + SLICES - 1) / SLICES;
+    for (size_t start = 0; start < all.count; start += size) {
+        *unpacked = (struct unpacked){.events = all.events + start,
+                                      .topics = all.topics + start,
+                                      .count = all.count - start < size ? all.count - start : size};
+        dispatch_unpacked(broker);
+    }
+    *unpacked = all;
 }

@@ -3,11 +3,10 @@
  */
 #pragma once
 
+#include "broker/network/forwarding.h"
 #include "broker/routing/topics.h"
 #include "channels/batch.h"
 #include "channels/origins.h"
-
-struct link;
 
 /* It lasts until the next router_unpack(), and borrows that call's batch. */
 struct unpacked {
@@ -15,17 +14,20 @@ struct unpacked {
     struct topic **topics; /* Each event's, or NULL if that is not valid. */
     size_t count;
     struct batch *whole; /* The batch, for as long as it holds exactly these events. */
-    bool any_recorded, any_retained;
+    bool any_recorded, any_retained, any_for_group;
 };
 
 struct router {
     struct trie trie;
-    struct list interests;
-    uint64_t generation; /* Changes whenever they do. */
+    struct list interests; /* This broker's own. */
+    uint64_t generation;   /* Changes whenever they do. */
     struct topics topics;
     struct origins origins;
 
     struct unpacked unpacked;
+    bool is_duplicate[BATCH_MAX_EVENTS]; /* See vetting_mark_duplicates(). */
+    struct reach reach;
+    uint64_t dispatches;
     struct list touched; /* Subscriptions, during a dispatch. */
     struct subject *subject;
     struct buffer selected;
@@ -58,8 +60,12 @@ void router_set_seqs(struct router *router, const uint64_t *seqs);
 typedef bool interest_test(const struct interest *interest, const struct topic *topic,
                            const void *context);
 
-/* The first interest that passes the test and wants one of the unpacked events, or NULL. */
+/* The first interest within reach that passes the test and wants one of the unpacked events, or
+ * NULL. */
 struct interest *router_find(struct router *router, interest_test *test, const void *context);
 
-/* Nothing goes back over the link that it came from. */
-void router_dispatch(struct broker *broker, const struct link *from);
+/* To the interests within the reach, which must have been aimed since the batch was unpacked. */
+void router_dispatch(struct broker *broker);
+
+/* Counts the unpacked events in the statistics. */
+void router_count(struct broker *broker);

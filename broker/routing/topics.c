@@ -29,13 +29,15 @@ void topics_trim(struct topics *topics)
 
 struct matches {
     struct buffer plain, particular; /* Of pointers. */
+    bool has_group;
 };
 
 static void collect(void *context, struct trie_leaf *leaf)
 {
     struct matches *matches = context;
     struct interest *interest = LIST_ITEM(&leaf->siblings, struct interest, leaf.siblings);
-    bool plain = !interest->where && !interest->subscription->selection;
+    matches->has_group |= interest->group != 0;
+    bool plain = !interest->where && (interest->unit || !interest->subscription->selection);
     buffer_append(plain ? &matches->plain : &matches->particular, MAP_KEY(interest));
 }
 
@@ -51,6 +53,7 @@ static void match(struct router *router, struct topic *topic)
     free(topic->matches);
     topic->matches = (struct interest **)matches.plain.data;
     topic->match_count = (uint32_t)(matches.plain.size / sizeof *topic->matches);
+    topic->has_group = matches.has_group;
     topic->generation = router->generation;
 }
 

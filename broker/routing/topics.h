@@ -9,7 +9,7 @@ struct topic {
     struct interest **matches;
     uint32_t match_count;
     uint32_t plain_count; /* So many come first that take every event as it is. */
-    bool is_recorded;
+    bool has_group, is_recorded;
 
     uint64_t events, bytes;
     int64_t last_published;

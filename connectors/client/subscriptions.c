@@ -96,6 +96,9 @@ void subscriptions_take_subscribed(rn_client *client, const struct message *subs
     free(subscription->archive);
     subscription->archive = memory_string(archive.data, archive.size);
     subscription->position = subscribed->count;
+    if (!subscription->confirmed)
+        error_set(&client->error, "%s%.*s", subscribed->text.size ? "no answer from " : "",
+                  BYTES_ARGS(subscribed->text));
     if (subscription->confirmed && client->report_broker)
         client->report_broker(true);
     subscription->confirmed = true;

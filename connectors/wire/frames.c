@@ -92,7 +92,7 @@ static bool unpack(zmq_msg_t *head, zmq_msg_t *body, struct message *message)
     struct bytes events;
     if (!message_decode_head(bytes_in(head), message, &events) || (body && events.size))
         return false;
-    if (message->type != MESSAGE_PUBLISH && message->type != MESSAGE_DELIVER)
+    if (!message_has_body(message->type))
         return !body;
 
     message->batch = body ? batch_in(body, bytes_in(body)) : batch_in(head, events);

@@ -12,6 +12,7 @@ enum {
     PROTOCOL_VERSION = 1,
     FRAME_MAX_SIZE = BATCH_MAX_SIZE + 256 * KIB,
     DEFAULT_WINDOW = 1 * MIB,
+    MESSAGE_COST = 64,
 };
 
 enum message_type {
@@ -33,8 +34,13 @@ enum message_type {
     MESSAGE_HANDLED = 16,
     MESSAGE_MANAGE = 17,
     MESSAGE_ANSWER = 18,
-    MESSAGE_HOLD = 19,
-    MESSAGE_TOPOLOGY = 20,
+
+    /* Between brokers only. */
+    MESSAGE_NEIGHBOUR = 19,
+    MESSAGE_RECORD = 20,
+    MESSAGE_ECHO = 21,
+    MESSAGE_QUESTION = 22,
+    MESSAGE_REPLY = 23,
     MESSAGE_TYPE_LIMIT
 };
 
@@ -45,7 +51,10 @@ enum {
     DELIVER_UNORDERED = 1,
     DELIVER_BY_SEQ = 2,
     ANSWER_CONTINUES = 1,
-    HOLD_ON = 1,
+    RECORD_IS_SUMMARY = 1,
+    RECORD_WANTS_ECHO = 2,
+    ECHO_DOUBTFUL = 1,
+    REPLY_IS_LAST = 1,
 };
 
 /* The `flags` of an ACK. */
@@ -61,14 +70,21 @@ struct message {
     uint64_t id, code, count, flags;
     struct bytes text;
     struct bytes options;
-    struct batch *batch; /* In PUBLISH and DELIVER. A DELIVER's positions travel as its `text`. */
+    struct batch *batch; /* See message_has_body(). A DELIVER's positions travel as its `text`. */
 };
 
 /* What a batch takes from a window. The overhead makes a window bound the number of messages too.
  */
 static inline uint64_t batch_cost(const struct batch *batch)
 {
-    return batch->events.size + 64;
+    return batch->events.size + MESSAGE_COST;
+}
+
+/* Whether bytes follow the head: events, or a RECORD's own format. */
+static inline bool message_has_body(enum message_type type)
+{
+    return type == MESSAGE_PUBLISH || type == MESSAGE_DELIVER || type == MESSAGE_RECORD ||
+           type == MESSAGE_REPLY;
 }
 
 /* Appends everything but the batch's events, which follow it. */

@@ -83,8 +83,9 @@ RN_API uint64_t rn_confirmed(rn_client *client);
 
 /* Subscribing */
 
-/* Returns once the subscription is in effect. docs/library.md lists the options. `subscription`
- * may be NULL. */
+/* Returns once the subscription is in effect at every broker that can be reached. rn_error() is
+ * then empty, or names a broker that was lost before it answered. docs/library.md lists the
+ * options. `subscription` may be NULL. */
 RN_API rn_status rn_subscribe(rn_client *client, const char *pattern, const char *const *options,
                               uint32_t *subscription);
 

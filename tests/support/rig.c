@@ -29,7 +29,8 @@ void rig_start(struct rig *rig, const char *in_broker)
     buffer_release(&report);
 
     struct error error;
-    struct broker_host host = {rig, start_job, add_nothing};
+    struct broker_host host = {
+        .context = rig, .start_job = start_job, .add_to_status = add_nothing};
     cr_assert_eq(broker_new(rig->config, &host, rig->now, &rig->broker, &error), RN_OK, "%s",
                  error.message);
 }

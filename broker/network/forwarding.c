@@ -1,0 +1,416 @@
+#include "broker/network/forwarding.h"
+
+#include "broker/links/link.h"
+#include "broker/network/address.h"
+#include "broker/network/routes.h"
+#include "broker/session.h"
+#include "broker/state.h"
+
+struct open_group {
+    uint64_t group;
+    unsigned from_scope;
+    struct interest *best;
+};
+
+/* A hop is one option, "to": a varint of the hops left, a byte that marks a resend, and addresses.
+ */
+static void append_hop(struct buffer *hop, uint64_t hops_left, bool is_resent,
+                       struct bytes addresses)
+{
+    struct buffer value = {0};
+    buffer_append_varint(&value, hops_left);
+    buffer_append_byte(&value, (char)is_resent);
+    buffer_append(&value, addresses);
+    options_append(hop, "to", buffer_bytes(&value));
+    buffer_release(&value);
+}
+
+static struct reader read_hop(struct bytes hop, uint64_t *hops_left, bool *is_resent)
+{
+    struct reader value = reader_of(options_find(hop, "to"));
+    *hops_left = read_varint(&value);
+    *is_resent = read_byte(&value) & 1;
+    return value;
+}
+
+static struct reader addresses_of(struct bytes hop)
+{
+    return read_hop(hop, &(uint64_t){0}, &(bool){false});
+}
+
+static bool is_own(const struct network *network, struct address address)
+{
+    return address.scope <= network->depth && network->scopes[address.scope].own_id == address.unit;
+}
+
+/* Aiming */
+
+static struct reach *aim_at_nobody(struct broker *broker)
+{
+    struct reach *reach = &broker->router.reach;
+    *reach = (struct reach){.stamp = reach->stamp + 1,
+                            .from_scope = broker->network.depth + 1,
+                            .hops_left = HOPS_MAX,
+                            .groups_are_chosen = true,
+                            .open_groups = reach->open_groups};
+    reach->open_groups.size = 0;
+    return reach;
+}
+
+void forwarding_aim_everywhere(struct broker *broker, bool is_resent)
+{
+    struct reach *reach = aim_at_nobody(broker);
+    reach->from_scope = 0;
+    reach->is_local = true;
+    reach->is_resent = is_resent;
+    reach->groups_are_chosen = reach->chooses_for_all = broker->network.remote_groups > 0;
+    broker->network.expansions++;
+}
+
+void forwarding_aim_locally(struct broker *broker)
+{
+    aim_at_nobody(broker)->is_local = true;
+}
+
+static struct open_group *open_group(struct reach *reach, uint64_t group, unsigned from_scope)
+{
+    struct open_group opened = {.group = group, .from_scope = from_scope};
+    buffer_append(&reach->open_groups, MAP_KEY(opened));
+    return (struct open_group *)(reach->open_groups.data + reach->open_groups.size) - 1;
+}
+
+/* Stamps the unit's interests in the group. False if it has none. */
+static bool stamp_group(struct unit *unit, uint64_t group, uint64_t stamp)
+{
+    bool found = false;
+    list_each (interest, &unit->interests, struct interest, in_router) {
+        if (interest->group == group) {
+            interest->chosen = stamp;
+            found = true;
+        }
+    }
+    return found;
+}
+
+static void aim_at(struct broker *broker, struct address address)
+{
+    struct network *network = &broker->network;
+    struct reach *reach = &broker->router.reach;
+    struct unit *unit = unit_find(network, address.scope, address.unit);
+    if (is_own(network, address)) {
+        unsigned inside = (unsigned)address.scope + 1;
+        network->expansions++;
+        if (address.group) {
+            open_group(reach, address.group, inside);
+        } else {
+            reach->is_local = true;
+            reach->from_scope = inside < reach->from_scope ? inside : reach->from_scope;
+        }
+    } else if (!address.group) {
+        if (unit)
+            unit->addressed = reach->stamp;
+    } else if (!unit || !stamp_group(unit, address.group, reach->stamp)) {
+        open_group(reach, address.group, 0); /* Its members have left, so find others. */
+    }
+}
+
+void forwarding_aim_as_addressed(struct link *from, struct bytes hop)
+{
+    struct broker *broker = from->session->broker;
+    struct reach *reach = aim_at_nobody(broker);
+    struct reader addresses = read_hop(hop, &reach->hops_left, &reach->is_resent);
+    reach->from = from;
+    for (struct address address; address_next(&addresses, &address);)
+        aim_at(broker, address);
+}
+
+/* Groups */
+
+static struct open_group *find_open_group(struct reach *reach, uint64_t group)
+{
+    struct open_group *groups = (struct open_group *)reach->open_groups.data;
+    for (size_t i = 0; i < reach->open_groups.size / sizeof *groups; i++) {
+        if (groups[i].group == group)
+            return &groups[i];
+    }
+    return reach->chooses_for_all ? open_group(reach, group, 0) : NULL;
+}
+
+/* Lower is better. A unit outside the one that the batch was sent to is a last resort. */
+static unsigned drawback(const struct interest *interest, const struct open_group *group)
+{
+    bool is_outside = interest->unit && interest->unit->scope < group->from_scope;
+    return (forwarding_outlet(interest) ? 0u : 4u) + (is_outside ? 2u : 0u) + interest->held;
+}
+
+static void consider(struct reach *reach, struct interest *interest)
+{
+    struct open_group *group = interest->group ? find_open_group(reach, interest->group) : NULL;
+    if (!group)
+        return;
+    const struct interest *best = group->best;
+    if (!best || drawback(interest, group) < drawback(best, group) ||
+        (drawback(interest, group) == drawback(best, group) && interest->served < best->served))
+        group->best = interest;
+}
+
+void forwarding_choose_members(struct broker *broker)
+{
+    struct reach *reach = &broker->router.reach;
+    const struct unpacked *unpacked = &broker->router.unpacked;
+    if (!reach->chooses_for_all && reach->open_groups.size == 0)
+        return;
+
+    struct open_group *groups = (struct open_group *)reach->open_groups.data;
+    for (size_t i = 0; i < reach->open_groups.size / sizeof *groups; i++) {
+        if (groups[i].best)
+            groups[i].best->chosen = 0;
+        groups[i].best = NULL;
+    }
+    for (size_t i = 0; i < unpacked->count; i++) {
+        const struct topic *topic = unpacked->topics[i];
+        if (!topic || (i > 0 && topic == unpacked->topics[i - 1]))
+            continue;
+        for (size_t match = 0; match < topic->match_count; match++)
+            consider(reach, topic->matches[match]);
+    }
+    groups = (struct open_group *)reach->open_groups.data;
+    for (size_t i = 0; i < reach->open_groups.size / sizeof *groups; i++) {
+        if (groups[i].best)
+            groups[i].best->chosen = reach->stamp;
+    }
+}
+
+static void note_group_miss(struct network *network, uint64_t group, uint64_t missed)
+{
+    for (unsigned scope = 0; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
+            if (stamp_group(unit, group, 0))
+                forwarding_note_miss(network, unit, RN_GAP_AT_MOST, missed);
+        }
+    }
+}
+
+void forwarding_hand_over(struct subscription *group)
+{
+    struct broker *broker = group->broker;
+    if (!group->interest->group || broker->network.remote_groups == 0)
+        return;
+    queue_seal(&group->queue);
+    list_each (entry, &group->queue.entries, struct entry, node) {
+        if (entry->kind != ENTRY_EVENTS)
+            continue;
+        if (group->selection) { /* What was selected cannot be selected from again. */
+            note_group_miss(&broker->network, group->interest->group, entry->batch->count);
+            continue;
+        }
+        router_unpack(broker, entry->batch);
+        open_group(aim_at_nobody(broker), group->interest->group, 0);
+        router_dispatch(broker);
+    }
+}
+
+/* Sending */
+
+struct subscription *forwarding_outlet(const struct interest *interest)
+{
+    if (!interest->unit)
+        return interest->subscription;
+    return interest->unit->via ? interest->unit->via->subscription : NULL;
+}
+
+struct subscription *forwarding_address(struct broker *broker, const struct interest *interest,
+                                        size_t count)
+{
+    const struct reach *reach = &broker->router.reach;
+    struct unit *unit = interest->unit;
+
+    /* The way back is the way on only while two brokers disagree, or for a group's second choice.
+     */
+    if (!unit->via || reach->hops_left == 0 || (unit->via == reach->from && !interest->group)) {
+        forwarding_note_miss(&broker->network, unit, RN_GAP_AT_MOST, count);
+        return NULL;
+    }
+    struct address address = {unit->scope, unit->id, interest->group};
+    if (interest->group) {
+        address_include(&unit->via->addresses, address);
+    } else if (unit->picked != broker->router.dispatches) {
+        unit->picked = broker->router.dispatches;
+        address_append(&unit->via->addresses, address);
+    }
+    return unit->via->subscription;
+}
+
+static void note_under_way(struct link *link, struct bytes addresses)
+{
+    struct reader reader = reader_of(addresses);
+    for (struct address address; address_next(&reader, &address);)
+        address_include(&link->under_way, (struct address){address.scope, address.unit, 0});
+}
+
+void forwarding_seal(struct link *link)
+{
+    const struct reach *reach = &link->session->broker->router.reach;
+    struct buffer hop = {0};
+    append_hop(&hop, reach->hops_left - 1, reach->is_resent, buffer_bytes(&link->addresses));
+    bool is_as_before = link->hop && bytes_equal(link->hop->events, buffer_bytes(&hop));
+    if (!is_as_before) {
+        batch_release(&link->hop);
+        link->hop = batch_copy(buffer_bytes(&hop));
+    }
+    if (!is_as_before || link->was_cleared)
+        note_under_way(link, buffer_bytes(&link->addresses));
+    link->was_cleared = false;
+    link->addresses.size = 0;
+    buffer_release(&hop);
+
+    struct queue *queue = &link->subscription->queue;
+    queue_seal(queue);
+    for (struct entry *entry = entry_at(queue->entries.last); entry && !entry->hop;
+         entry = entry_at(entry->node.previous))
+        entry->hop = batch_share(link->hop);
+}
+
+/* Misses */
+
+void forwarding_note_miss(struct network *network, struct unit *unit, rn_gap gap, uint64_t missed)
+{
+    unit->missed += missed;
+    unit->missed_unknown |= gap == RN_GAP_UNKNOWN;
+    network->has_misses = true;
+}
+
+/* With no unit to tell, the loss shows in this broker's shape, and so to everybody. */
+static void note_miss_at(struct broker *broker, struct address address, rn_gap gap, uint64_t missed)
+{
+    struct network *network = &broker->network;
+    struct unit *unit = unit_find(network, address.scope, address.unit);
+    if (unit) {
+        forwarding_note_miss(network, unit, gap, missed);
+    } else {
+        network->own_losses++;
+        network->needs_run = true;
+    }
+}
+
+void forwarding_check_addressees(struct broker *broker, struct bytes hop, uint64_t count)
+{
+    struct reader addresses = addresses_of(hop);
+    for (struct address address; address_next(&addresses, &address);) {
+        const struct unit *unit = unit_find(&broker->network, address.scope, address.unit);
+        if (!address.group && !is_own(&broker->network, address) &&
+            !(unit && unit->imported_version))
+            note_miss_at(broker, address, RN_GAP_AT_MOST, count);
+    }
+}
+
+void forwarding_pass_gap(struct broker *broker, struct bytes hop, rn_gap gap, uint64_t missed)
+{
+    struct network *network = &broker->network;
+    const struct reach *reach = &broker->router.reach;
+    struct reader addresses = addresses_of(hop);
+    for (struct address address; address_next(&addresses, &address);) {
+        if (!is_own(network, address))
+            note_miss_at(broker, address, gap, missed);
+    }
+    for (unsigned scope = reach->from_scope; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
+            if (unit->interests.count)
+                forwarding_note_miss(network, unit, gap, missed);
+        }
+    }
+    if (reach->is_local)
+        network_hear_loss(broker, gap, missed, "events were lost on the way here");
+}
+
+void forwarding_note_link_miss(struct link *link, rn_gap gap, uint64_t missed)
+{
+    struct network *network = &link->session->broker->network;
+    struct reader addresses = reader_of(buffer_bytes(&link->under_way));
+    for (struct address address; address_next(&addresses, &address);) {
+        struct unit *unit = unit_find(network, address.scope, address.unit);
+        if (unit)
+            forwarding_note_miss(network, unit, gap, missed);
+    }
+}
+
+/* A notice goes ahead of the link's queue, which is where a full queue drops events. It takes
+ * credit as a batch does, so that it too is known to be under way. */
+static bool report_miss(struct unit *unit)
+{
+    struct link *link = unit->via;
+    struct outbound *outbound = link ? &link->session->outbound : NULL;
+    if (!link || outbound->sent_cost - outbound->credited_cost >= outbound->window)
+        return false;
+
+    struct buffer address = {0}, hop = {0};
+    address_append(&address, (struct address){unit->scope, unit->id, 0});
+    append_hop(&hop, HOPS_MAX, false, buffer_bytes(&address));
+    note_under_way(link, buffer_bytes(&address));
+    outbound->sent_cost += MESSAGE_COST;
+    session_send(link->session,
+                 &(struct message){.type = MESSAGE_GAP,
+                                   .code = unit->missed_unknown ? RN_GAP_UNKNOWN : RN_GAP_AT_MOST,
+                                   .count = unit->missed,
+                                   .options = buffer_bytes(&hop)});
+    buffer_release(&address);
+    buffer_release(&hop);
+    unit->missed = 0;
+    unit->missed_unknown = false;
+    return true;
+}
+
+void forwarding_report_misses(struct broker *broker)
+{
+    struct network *network = &broker->network;
+    if (!network->has_misses)
+        return;
+    network->has_misses = false;
+    for (unsigned scope = 0; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
+            if ((unit->missed || unit->missed_unknown) && !unit_is_own(network, unit))
+                network->has_misses |= !report_miss(unit);
+        }
+    }
+}
+
+/* Interests */
+
+void forwarding_drop_interests(struct broker *broker, struct unit *unit)
+{
+    list_each (interest, &unit->interests, struct interest, in_router) {
+        broker->network.remote_groups -= interest->group != 0;
+        interest_stop(broker, interest);
+        interest_destroy(&interest);
+    }
+    unit->imported_version = 0;
+}
+
+static void import(struct broker *broker, struct unit *unit, struct summary_item item)
+{
+    /* A condition that this version cannot read is one to be applied further on. */
+    struct interest *interest;
+    struct error error;
+    if (!item.where.size || interest_new(item.pattern, item.where, &interest, &error) != RN_OK)
+        interest_new(item.pattern, (struct bytes){0}, &interest, &error);
+    interest->unit = unit;
+    interest->group = item.kind == ITEM_GROUP ? item.group : 0;
+    broker->network.remote_groups += interest->group != 0;
+    interest_start(broker, interest);
+    interest_hold(broker, interest, item.kind == ITEM_HELD || item.is_held);
+}
+
+void forwarding_update_interests(struct broker *broker, struct unit *unit)
+{
+    bool is_other = unit->is_reachable && !unit_is_own(&broker->network, unit);
+    uint64_t version = is_other ? unit->summary.version : 0;
+    if (version == unit->imported_version)
+        return;
+    forwarding_drop_interests(broker, unit);
+    unit->imported_version = version;
+    struct reader items = reader_of(version ? unit->summary.bytes->events : (struct bytes){0});
+    for (struct summary_item item; summary_next(&items, &item);) {
+        if (item.kind <= ITEM_GROUP)
+            import(broker, unit, item);
+    }
+}

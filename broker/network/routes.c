@@ -1,0 +1,185 @@
+#include "broker/network/routes.h"
+
+#include "broker/links/link.h"
+#include "broker/network/flooding.h"
+#include "broker/network/forwarding.h"
+#include "broker/state.h"
+
+#define UNREACHED UINT64_MAX
+
+/* A neighbour may have forgotten a unit that has been unreachable for this long. */
+#define PERHAPS_FORGOTTEN_AFTER (20 * SECOND)
+
+static uint64_t cost_of(const struct port *port)
+{
+    return (UINT64_C(1) << 32) + (port->link & 0xffffff);
+}
+
+static const struct port *port_of(const struct unit *unit, uint64_t link)
+{
+    for (size_t i = 0; i < unit->port_count; i++) {
+        if (unit->ports[i].link == link)
+            return &unit->ports[i];
+    }
+    return NULL;
+}
+
+/* A link counts only if both ends name each other, which is how a dead unit's shape stops counting.
+ */
+static void relax(const struct network *network, const struct unit *from, const struct port *port)
+{
+    struct unit *to =
+        port->scope == from->scope ? unit_find(network, from->scope, port->far_unit) : NULL;
+    if (!to || from->distance + cost_of(port) >= to->distance)
+        return;
+    const struct port *back = port_of(to, port->link);
+    if (back && back->far_unit == from->id) {
+        to->distance = from->distance + cost_of(port);
+        to->first_port = from->distance ? from->first_port : port->link;
+    }
+}
+
+static struct unit *nearest_unsettled(const struct scope *scope)
+{
+    struct unit *nearest = NULL;
+    list_each (unit, &scope->units, struct unit, in_scope) {
+        if (!unit->is_settled && unit->distance < (nearest ? nearest->distance : UNREACHED))
+            nearest = unit;
+    }
+    return nearest;
+}
+
+/* Dijkstra's algorithm. Returns the lowest id that it reaches. */
+static uint64_t explore(const struct network *network, const struct scope *scope)
+{
+    uint64_t lowest = scope->own_id;
+    list_each (unit, &scope->units, struct unit, in_scope) {
+        unit->distance = unit->id == scope->own_id ? 0 : UNREACHED;
+        unit->is_settled = false;
+    }
+    for (struct unit *unit; (unit = nearest_unsettled(scope));) {
+        unit->is_settled = true;
+        lowest = unit->id < lowest ? unit->id : lowest;
+        for (size_t i = 0; i < unit->port_count; i++)
+            relax(network, unit, &unit->ports[i]);
+    }
+    return lowest;
+}
+
+/* The way to a link that leaves our unit in `scope` is the way to the inner unit that has it. */
+static struct link *way_to_port(struct broker *broker, unsigned scope, uint64_t port)
+{
+    const struct network *network = &broker->network;
+    struct link *own = links_find(broker, port);
+    for (unsigned inner = scope + 1; !own && inner <= network->depth; inner++) {
+        list_each (unit, &network->scopes[inner].units, struct unit, in_scope) {
+            if (unit->is_settled && !unit_is_own(network, unit) && port_of(unit, port))
+                return unit->via;
+        }
+    }
+    return own;
+}
+
+static bool leads_above(const struct network *network, unsigned scope)
+{
+    return scope > 0 && network->scopes[scope - 1].leads;
+}
+
+static void note_arrival(struct broker *broker, struct unit *unit)
+{
+    struct network *network = &broker->network;
+    for (unsigned scope = 0; scope <= network->depth; scope++)
+        network->scopes[scope].is_doubted = true; /* It has not confirmed our summaries. */
+
+    /* It may never have noticed that it was out of our sight, and so out of our summary. */
+    if (unit->was_ever_reachable && !unit_is_own(network, unit) &&
+        (unit->expansions_when_lost != network->expansions || leads_above(network, unit->scope)))
+        forwarding_note_miss(network, unit, RN_GAP_UNKNOWN, 0);
+    if (unit->was_withheld ||
+        broker->now.steady - unit->unreachable_since > PERHAPS_FORGOTTEN_AFTER)
+        flooding_repeat(broker, unit);
+    unit->was_ever_reachable = true;
+    unit->was_withheld = false;
+    unit->known_losses = unit->losses;
+}
+
+/* Returns whether events may have been lost to this broker's subscribers. */
+static bool note_changes(struct broker *broker, struct unit *unit)
+{
+    struct network *network = &broker->network;
+    struct scope *scope = &network->scopes[unit->scope];
+    bool lost = false;
+    if (unit->is_settled != unit->is_reachable) {
+        network->generation++;
+        if (unit->scope > 0)
+            network->scopes[unit->scope - 1].inputs_changed = true;
+    }
+    if (unit->is_settled && !unit->is_reachable) {
+        note_arrival(broker, unit);
+    } else if (!unit->is_settled && unit->is_reachable) {
+        unit->unreachable_since = broker->now.steady;
+        unit->expansions_when_lost = network->expansions;
+        lost = !unit->has_left && unit->id != network->id;
+    } else if (unit->is_settled) {
+        lost = unit->known_losses != unit->losses;
+        unit->known_losses = unit->losses;
+    }
+    unit->is_reachable = unit->is_settled;
+    scope->losses += lost;
+    return lost && !unit_is_own(network, unit);
+}
+
+/* Events on their way to our unit under its old id will not find it. */
+static bool change_own_id(struct scope *scope, uint64_t id)
+{
+    bool had_neighbours = false;
+    list_each (unit, &scope->units, struct unit, in_scope)
+        had_neighbours |= unit->is_reachable && unit->id != scope->own_id;
+    scope->own_id = id;
+    return had_neighbours;
+}
+
+void routes_refresh(struct broker *broker)
+{
+    struct network *network = &broker->network;
+    if (!network->routes_are_stale)
+        return;
+    network->routes_are_stale = false;
+
+    bool lost = false;
+    uint64_t own_id = network->id;
+    for (unsigned level = network->depth + 1; level-- > 0;) {
+        struct scope *scope = &network->scopes[level];
+        if (scope->own_id != own_id)
+            lost |= change_own_id(scope, own_id);
+        own_id = explore(network, scope);
+        list_each (unit, &scope->units, struct unit, in_scope) {
+            bool is_other = unit->is_settled && !unit_is_own(network, unit);
+            unit->via = is_other ? way_to_port(broker, level, unit->first_port) : NULL;
+            lost |= note_changes(broker, unit);
+            forwarding_update_interests(broker, unit);
+        }
+    }
+    broker->pressure_eased |= broker->paused.count > 0;
+    if (lost)
+        network_hear_loss(broker, RN_GAP_UNKNOWN, 0, "a part of the network is out of reach");
+}
+
+void routes_forget_link(struct network *network, const struct link *link)
+{
+    for (unsigned scope = 0; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope)
+            unit->via = unit->via == link ? NULL : unit->via;
+    }
+}
+
+bool routes_lead_outside(const struct network *network, unsigned scope)
+{
+    list_each (unit, &network->scopes[scope + 1].units, struct unit, in_scope) {
+        for (size_t i = 0; unit->is_reachable && i < unit->port_count; i++) {
+            if (unit->ports[i].scope <= scope)
+                return true;
+        }
+    }
+    return false;
+}
