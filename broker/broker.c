@@ -92,7 +92,8 @@ int64_t broker_turn(struct broker *broker)
         due = network_run(broker);
         delivery_run(broker);
         voice_flush(broker);
-        recorder_run(broker);
+        int64_t recorder_due = recorder_run(broker);
+        due = recorder_due < due ? recorder_due : due;
         history_run(broker);
     } while (has_more_to_do(broker));
     if (broker->draining)

@@ -7,7 +7,8 @@
 #include "channels/archive/archive.h"
 
 enum {
-    CONFIG_VERSION = 1
+    CONFIG_VERSION = 1,
+    COPIES_MAX = 9,
 };
 
 struct strings {

@@ -26,7 +26,9 @@ static void acknowledge(struct session *session, const struct arrival *last)
     } else if (last) {
         ack.code = last->refusal ? RN_REFUSED : RN_OK;
         ack.count = last->refused;
-        ack.flags = last->durable ? ACK_SYNCED : ACK_ACCEPTED;
+        ack.flags = last->is_copied && !last->refused ? ACK_COPIED
+                    : last->durable                   ? ACK_SYNCED
+                                                      : ACK_ACCEPTED;
         ack.text = bytes_of(last->refusal);
     }
     inbound->acknowledged = inbound->settled;
@@ -47,12 +49,26 @@ static void settle(struct arrival **settled)
     inbound->settled_cost += arrival->cost;
     inbound->settled = arrival->number;
 
-    if (arrival->durable || arrival->refusal || arrival->number == inbound->hurried ||
+    if (arrival->durable || arrival->is_copied || arrival->refusal ||
+        arrival->number == inbound->hurried ||
         inbound->settled_cost - inbound->reported_cost >= PUBLISH_WINDOW / 8)
         acknowledge(session, arrival);
     else if (!list_holds(&session->broker->owed_acks, &inbound->owed))
         list_append(&session->broker->owed_acks, &inbound->owed);
     arrival_destroy(settled);
+}
+
+void publishing_end_round(struct arrival *arrival)
+{
+    struct list *copying = &arrival->session->inbound.copying;
+    arrival->awaited_rounds--;
+    arrival->is_copied = true;
+    list_each (first, copying, struct arrival, node) {
+        if (first->awaited_rounds)
+            break;
+        list_remove(copying, &first->node);
+        settle(&first);
+    }
 }
 
 void publishing_send_owed_acks(struct broker *broker)
@@ -134,7 +150,24 @@ static void dispatch(struct arrival **dispatched)
         router_count(broker);
         router_dispatch(broker);
     }
-    settle(dispatched);
+    if (arrival->awaited_rounds || arrival->session->inbound.copying.count) {
+        list_append(&arrival->session->inbound.copying, &arrival->node);
+        *dispatched = NULL;
+    } else {
+        settle(dispatched);
+    }
+}
+
+void publishing_dispatch_backfilled(struct broker *broker, struct batch *batch,
+                                    const uint64_t *seqs)
+{
+    router_unpack(broker, batch);
+    forwarding_aim_locally(broker);
+    router_set_seqs(&broker->router, seqs);
+    if (vetting_mark_duplicates(broker))
+        vetting_drop_duplicates(broker);
+    router_count(broker);
+    router_dispatch(broker);
 }
 
 void publishing_finish_recorded(struct arrival **finished, const char *failure)
@@ -148,6 +181,8 @@ void publishing_finish_recorded(struct arrival **finished, const char *failure)
             vetting_refuse_durable(arrival, failure);
         else if (arrival->stores)
             router_set_seqs(&broker->router, arrival->seqs);
+        if (arrival->stores && !arrival->session->link)
+            copies_await(arrival, failure);
     }
     if (failure && arrival->durable)
         arrival->session->inbound.failed = arrival->number;
@@ -276,6 +311,10 @@ void publishing_abandon(struct session *session)
     list_each (arrival, &session->inbound.waiting, struct arrival, node)
         arrival_destroy(&arrival);
     session->inbound.waiting = (struct list){0};
+    if (session->inbound.copying.count)
+        copies_forget_session(session);
+    list_each (arrival, &session->inbound.copying, struct arrival, node)
+        arrival_destroy(&arrival);
     list_remove(&session->broker->paused, &session->inbound.paused);
     list_remove(&session->broker->owed_acks, &session->inbound.owed);
 }

@@ -1,6 +1,6 @@
 /* The way in for events. A batch that arrives is unpacked and vetted, waits while a subscription
- * that it feeds is full, is recorded if need be, is dispatched, and is then acknowledged. A
- * session's batches take these steps in order. */
+ * that it feeds is full, is recorded if need be, is dispatched, waits for its copies, and is then
+ * acknowledged. A session's batches take these steps in order. */
 #pragma once
 
 #include "broker/session.h"
@@ -23,6 +23,8 @@ struct arrival {
     char *refusal; /* Why the first was. */
 
     uint64_t *seqs; /* From the recorder: see struct archive_entry. */
+    bool is_copied;
+    size_t awaited_rounds; /* See recording/copies.h. */
 };
 
 /* A client's PUBLISH, or a link's DELIVER or GAP. */
@@ -36,6 +38,12 @@ bool publishing_unpack(const struct arrival *arrival);
 void publishing_finish_recorded(struct arrival **arrival, const char *failure);
 
 void publishing_abandon_recorded(struct arrival **arrival);
+
+void publishing_end_round(struct arrival *arrival);
+
+/* For events from another archive, once stored here. They go to this broker's subscribers only. */
+void publishing_dispatch_backfilled(struct broker *broker, struct batch *batch,
+                                    const uint64_t *seqs);
 
 void publishing_resume(struct broker *broker);
 void publishing_send_owed_acks(struct broker *broker);

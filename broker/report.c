@@ -60,13 +60,17 @@ static json_t *describe_links(const struct broker *broker)
     return links;
 }
 
-static json_t *describe_archive(const struct recorder *recorder)
+static json_t *describe_archive(const struct broker *broker)
 {
+    const struct recorder *recorder = &broker->recorder;
     const struct archive_totals *totals = &recorder->totals;
-    return json_pack("{ss sI sI sI sI sI}", "state", recorder->is_failing ? "failing" : "recording",
-                     "events", number(totals->events), "first_seq", number(totals->first_seq),
-                     "last_seq", number(totals->last_seq), "bytes", number(totals->bytes),
-                     "unrecorded", number(recorder->unrecorded));
+    json_t *archive =
+        json_pack("{ss sI sI sI sI sI}", "state", recorder->is_failing ? "failing" : "recording",
+                  "events", number(totals->events), "first_seq", number(totals->first_seq),
+                  "last_seq", number(totals->last_seq), "bytes", number(totals->bytes),
+                  "unrecorded", number(recorder->unrecorded));
+    peers_report(broker, archive);
+    return archive;
 }
 
 rn_status report_status(struct broker *broker, struct bytes options, json_t **answer,
@@ -81,7 +85,7 @@ rn_status report_status(struct broker *broker, struct bytes options, json_t **an
     add_subscriptions(broker, status);
     json_object_set_new(status, "links", describe_links(broker));
     if (broker->recorder.archive)
-        json_object_set_new(status, "archive", describe_archive(&broker->recorder));
+        json_object_set_new(status, "archive", describe_archive(broker));
     broker->host.add_to_status(broker->host.context, status);
     return RN_OK;
 }

@@ -24,7 +24,8 @@ struct session {
     struct inbound {
         struct list waiting;
         size_t recording;       /* Arrivals that the recorder has. The session outlives them. */
-        uint64_t cost;          /* Of those two. */
+        struct list copying;    /* Dispatched, and waiting for copies or behind one that is. */
+        uint64_t cost;          /* Of those three. */
         uint64_t settled_cost;  /* Ever. */
         uint64_t reported_cost; /* As of the last acknowledgement. */
         uint64_t settled, acknowledged, hurried; /* Batch numbers. */

@@ -104,6 +104,12 @@ void vetting_apply(struct arrival *arrival)
     arrival->refused = unpacked_truncate(unpacked, kept);
 }
 
+void vetting_refuse(struct arrival *arrival, uint64_t count, const char *reason)
+{
+    note_refusal(arrival, reason);
+    arrival->refused += count;
+}
+
 void vetting_refuse_durable(struct arrival *arrival, const char *reason)
 {
     struct unpacked *unpacked = &arrival->session->broker->router.unpacked;
@@ -119,28 +125,30 @@ void vetting_refuse_durable(struct arrival *arrival, const char *reason)
     arrival->refused += unpacked_truncate(unpacked, kept);
 }
 
-static void report_overtaken(struct broker *broker, const struct topic *topic)
+/* One that is recorded here still reaches those who go by seq. */
+static void report_overtaken(struct broker *broker, const struct topic *topic, bool is_recorded)
 {
-    broker->network.losses_heard++;
+    broker->network.losses_heard += !is_recorded;
     for (size_t i = 0; i < topic->match_count; i++) {
         struct subscription *subscription = topic->matches[i]->subscription;
-        if (subscription && !topic->matches[i]->group) {
-            queue_append_gap(&subscription->queue, RN_GAP_AT_MOST, 1,
-                             "later events came first, by a new route");
-            subscription_wake(subscription);
-        }
+        if (!subscription || topic->matches[i]->group ||
+            (is_recorded && (subscription->goes_by_seq || subscription_is_group(subscription))))
+            continue;
+        queue_append_gap(&subscription->queue, RN_GAP_AT_MOST, 1,
+                         "later events came first, by another way");
+        subscription_wake(subscription);
     }
 }
 
 bool vetting_mark_duplicates(struct broker *broker)
 {
     struct router *router = &broker->router;
-    bool any = false;
+    bool any = false, is_first_sending = router->reach.from && !router->reach.is_resent;
     for (size_t i = 0; i < router->unpacked.count; i++) {
         struct event *event = &router->unpacked.events[i];
         bool is_new = origins_accept(&router->origins, event);
-        if (!is_new && router->reach.from && !router->reach.is_resent)
-            report_overtaken(broker, router->unpacked.topics[i]);
+        if (!is_new && (event->seq ? event->seq != SEQ_DUPLICATE : is_first_sending))
+            report_overtaken(broker, router->unpacked.topics[i], event->seq != 0);
 
         /* The archive has the last word on what it records, as its memory outlasts a restart. */
         any |= router->is_duplicate[i] = event->seq ? event->seq == SEQ_DUPLICATE : !is_new;

@@ -7,10 +7,14 @@
  * changes nothing else, so it can be repeated for an arrival that had to wait. */
 void vetting_apply(struct arrival *arrival);
 
+/* Counts events against the acknowledgement, without removing them. */
+void vetting_refuse(struct arrival *arrival, uint64_t count, const char *reason);
+
 /* For when the archive could not store them. */
 void vetting_refuse_durable(struct arrival *arrival, const char *reason);
 
 /* Marks the events that this broker's subscribers have had, and says whether there is any. An event
- * that a later one overtook on the way is marked too, and they are told of it. */
+ * that a later one overtook is marked too, unless it is new to the archive. Those who will not get
+ * it are told. */
 bool vetting_mark_duplicates(struct broker *broker);
 void vetting_drop_duplicates(struct broker *broker);

@@ -1,6 +1,7 @@
 #include "broker/config.h"
 
 #include "base/random.h"
+#include "base/units.h"
 #include "broker/config/document.h"
 #include "broker/config/elements.h"
 #include "channels/topic.h"
@@ -100,16 +101,29 @@ static const struct property link_properties[] = {
     {0},
 };
 
+static rn_status copies_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    if (parse_count(bytes_of(setting->text), &setting->number, error) != RN_OK ||
+        setting->number < 1 || setting->number > COPIES_MAX)
+        return FAIL(error, RN_INVALID, "\"%.40s\" is not a number of archives; write 1 to %d",
+                    setting->text, COPIES_MAX);
+    return RN_OK;
+}
+
 enum {
     RECORD_TOPIC,
     RECORD_KEEP,
     RECORD_MAX_SIZE,
+    RECORD_COPIES,
 };
 
 static const struct property record_properties[] = {
     [RECORD_TOPIC] = {"topic", pattern_type, "a pattern, such as sensors/#", .required = true},
     [RECORD_KEEP] = {"keep", duration_type, "how long to keep events, such as 30d"},
     [RECORD_MAX_SIZE] = {"max-size", size_type, "how much disk they may take, such as 2GB"},
+    [RECORD_COPIES] = {"copies", copies_type, "how many archives must have an event, such as 2",
+                       .fallback = "1"},
     {0},
 };
 
@@ -209,7 +223,8 @@ static void read_record(struct checker *checker, struct config *config,
     config->records[config->record_count++] =
         (struct record_rule){.pattern = topic->text,
                              .keep = settings[RECORD_KEEP].duration,
-                             .max_size = settings[RECORD_MAX_SIZE].number};
+                             .max_size = settings[RECORD_MAX_SIZE].number,
+                             .copies = (unsigned)settings[RECORD_COPIES].number};
 }
 
 static const char *host_name(struct pool *pool)

@@ -3,6 +3,8 @@
 #include "broker/links/link.h"
 #include "broker/network/address.h"
 #include "broker/network/routes.h"
+#include "broker/recording/serving.h"
+#include "broker/recording/witness.h"
 #include "broker/routing/distant_retained.h"
 #include "broker/session.h"
 #include "broker/state.h"
@@ -10,6 +12,9 @@
 static responder *const responders[QUESTION_LIMIT] = {
     [QUESTION_RETAINED] = distant_retained_answer,
     [QUESTION_CLEAR_RETAINED] = distant_retained_clear,
+    [QUESTION_ARCHIVES] = serving_describe_archive,
+    [QUESTION_PAGE] = serving_read_page,
+    [QUESTION_COPIED] = witness_answer,
 };
 
 /* A question at one broker: the asker's, or one that it is passing on or answering. */

@@ -54,6 +54,10 @@ rn_status recorder_open(struct broker *broker, struct error *error)
     status = archive_each_retained(recorder->archive, restore_retained, broker, error);
     if (status == RN_OK)
         status = cursors_load(broker, error);
+    if (status == RN_OK)
+        status = peers_load(broker, error);
+    for (size_t i = 0; i < config->record_count; i++)
+        recorder->copies.are_asked_for |= config->records[i].copies > 1;
     return status == RN_OK ? start_interests(broker, error) : status;
 }
 
@@ -63,6 +67,10 @@ void recorder_close(struct broker *broker)
     list_each (arrival, &recorder->waiting, struct arrival, node)
         publishing_abandon_recorded(&arrival);
     sessions_reap(broker);
+    copies_release(&recorder->copies);
+    witness_release(&recorder->witness);
+    serving_release(&recorder->serving);
+    peers_release(broker);
     if (recorder->archive && cursors_begin_save(&broker->cursors)) {
         cursors_save(&broker->cursors, recorder->archive);
         if (broker->cursors.status != RN_OK)
@@ -101,6 +109,15 @@ bool recorder_touches(const struct broker *broker, struct bytes pattern)
     return any_rule(broker, patterns_overlap, pattern);
 }
 
+const struct record_rule *recorder_rule_for(const struct broker *broker, struct bytes topic)
+{
+    for (size_t i = 0; i < broker->config->record_count; i++) {
+        if (pattern_matches(bytes_of(broker->config->records[i].pattern), topic))
+            return &broker->config->records[i];
+    }
+    return NULL;
+}
+
 rn_status recorder_refuse_unrecorded(struct bytes pattern, struct error *error)
 {
     return FAIL(
@@ -124,6 +141,11 @@ struct bytes recorder_archive_name(const struct recorder *recorder)
 void recorder_add(struct recorder *recorder, struct arrival *arrival)
 {
     list_append(&recorder->waiting, &arrival->node);
+}
+
+void recorder_send(struct recorder *recorder, struct errand *errand)
+{
+    list_append(&recorder->errands, &errand->node);
 }
 
 void recorder_clear_retained(struct recorder *recorder, const struct event *event)
@@ -173,6 +195,8 @@ static void run_commit(struct job *job)
         log_warning("%s", commit->error.message);
     if (commit->saves_cursors)
         cursors_save(&broker->cursors, archive);
+    list_each (errand, &commit->errands, struct errand, node)
+        errand->status = errand->run(errand, archive, commit->now);
 }
 
 static void note_health(struct recorder *recorder, const char *failure)
@@ -204,6 +228,10 @@ static void finish_commit(struct job *job)
     }
     if (failure)
         recorder->unrecorded_after = recorder->last_seq;
+    while (commit->errands.count) {
+        struct errand *errand = LIST_POP(&commit->errands, struct errand, node);
+        errand->finish(errand);
+    }
     if (commit->saves_cursors)
         cursors_finish_save(commit->broker);
 }
@@ -218,9 +246,9 @@ static void add_to_commit(struct commit *commit, struct arrival *arrival)
     buffer_append(&commit->entries, MAP_KEY(entry));
 }
 
-/* The archive knows a duplicate by its counter being no later than one it has. So once a durable
- * batch has failed, storing that publisher's next would make a resend of the failed one look
- * stored. The publisher therefore waits until it has shown that it knows of the failure. */
+/* Once a durable batch has failed, storing that publisher's next would put a resend of the failed
+ * one out of order. The publisher therefore waits until it has shown that it knows of the failure.
+ */
 static void gather(struct recorder *recorder)
 {
     uint64_t size = 0;
@@ -240,20 +268,20 @@ static void gather(struct recorder *recorder)
     }
 }
 
-void recorder_run(struct broker *broker)
+static void start_commit(struct broker *broker)
 {
     struct recorder *recorder = &broker->recorder;
     struct commit *commit = &recorder->commit;
-    if (!recorder->archive || commit->is_running)
-        return;
     gather(recorder);
+    commit->errands = recorder->errands;
+    recorder->errands = (struct list){0};
     if (commit->cleared.count == 0) {
         commit->cleared = recorder->cleared;
         recorder->cleared = (struct batch_writer){0};
     }
     commit->saves_cursors = cursors_begin_save(&broker->cursors);
-    if (commit->arrivals.count == 0 && !recorder->upkeep_is_due && !commit->saves_cursors &&
-        (commit->cleared.count == 0 || recorder->is_failing))
+    if (commit->arrivals.count == 0 && commit->errands.count == 0 && !recorder->upkeep_is_due &&
+        !commit->saves_cursors && (commit->cleared.count == 0 || recorder->is_failing))
         return;
 
     commit->job = (struct job){run_commit, finish_commit};
@@ -265,12 +293,30 @@ void recorder_run(struct broker *broker)
     broker->host.start_job(broker->host.context, &commit->job);
 }
 
+int64_t recorder_run(struct broker *broker)
+{
+    static int64_t (*const parts[])(struct broker *) = {copies_run, witness_run, peers_run};
+    int64_t due = NEVER;
+    if (!broker->recorder.archive)
+        return due;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        int64_t part_due = parts[i](broker);
+        due = part_due < due ? part_due : due;
+    }
+    if (!broker->recorder.commit.is_running)
+        start_commit(broker);
+    return due;
+}
+
 void recorder_sweep(struct broker *broker)
 {
+    if (!broker->draining)
+        peers_sweep(broker);
     broker->recorder.upkeep_is_due = !broker->draining;
 }
 
 bool recorder_is_idle(const struct recorder *recorder)
 {
-    return !recorder->commit.is_running && recorder->waiting.count == 0;
+    return !recorder->commit.is_running && recorder->waiting.count == 0 &&
+           recorder->copies.rounds.count == 0;
 }

@@ -7,6 +7,10 @@
 
 #include "base/list.h"
 #include "broker/broker.h"
+#include "broker/recording/copies.h"
+#include "broker/recording/peers.h"
+#include "broker/recording/serving.h"
+#include "broker/recording/witness.h"
 
 struct arrival;
 
@@ -23,14 +27,20 @@ struct recorder {
 
     struct list waiting;         /* Arrivals. */
     struct batch_writer cleared; /* Retained values that were cleared at another broker. */
+    struct list errands;
     bool upkeep_is_due;
+
+    struct peers peers;
+    struct serving serving;
+    struct copies copies;
+    struct witness witness;
 
     struct commit {
         struct job job;
         struct broker *broker;
         bool is_running;
         int64_t now;
-        struct list arrivals;
+        struct list arrivals, errands;
         struct batch_writer cleared;
         struct buffer entries; /* Of struct archive_entry. */
         bool upkeep, more_upkeep, saves_cursors;
@@ -46,6 +56,9 @@ void recorder_close(struct broker *broker);
 bool recorder_covers(const struct broker *broker, struct bytes pattern);
 bool recorder_touches(const struct broker *broker, struct bytes pattern);
 
+/* The rule that records the topic, or NULL. */
+const struct record_rule *recorder_rule_for(const struct broker *broker, struct bytes topic);
+
 rn_status recorder_refuse_unrecorded(struct bytes pattern, struct error *error);
 rn_status recorder_refuse_future(const struct recorder *recorder, uint64_t seq,
                                  struct error *error);
@@ -59,8 +72,11 @@ void recorder_add(struct recorder *recorder, struct arrival *arrival);
 
 void recorder_clear_retained(struct recorder *recorder, const struct event *event);
 
-/* Starts a commit, if one is called for and none is running. */
-void recorder_run(struct broker *broker);
+void recorder_send(struct recorder *recorder, struct errand *errand);
+
+/* Keeps up with other archives, and starts a commit if one is called for and none is running.
+ * Returns when it next needs a turn. */
+int64_t recorder_run(struct broker *broker);
 
 /* Once a second. */
 void recorder_sweep(struct broker *broker);

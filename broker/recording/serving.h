@@ -1,0 +1,18 @@
+/* Answers other brokers' questions about this one's archive. Pages are read by a job, one at a
+ * time, in the order in which they were asked for. */
+#pragma once
+
+#include "broker/broker.h"
+#include "broker/network/ask.h"
+
+/* A zeroed one is ready. */
+struct serving {
+    struct list orders; /* The first is being read. */
+    struct archive_reader *reader;
+    struct subject *subject;
+};
+
+responder serving_describe_archive, serving_read_page;
+
+/* Once no job is running. */
+void serving_release(struct serving *serving);
