@@ -16,6 +16,12 @@ struct strings {
     size_t count;
 };
 
+/* Of a <link> that has `export`, `import` or `prefix`. The patterns are by this end's names. */
+struct link_terms {
+    struct strings exports, imports;
+    const char *prefix; /* Empty, or with a slash at its end. */
+};
+
 struct config {
     const char *name;    /* Made from the host's name and the endpoint, unless written. */
     const char *host;    /* This machine's name. */
@@ -29,6 +35,8 @@ struct config {
     bool has_listen;       /* Whether `listen` was written, rather than being the default. */
     struct strings listen; /* At least one. These and the links are as ZeroMQ takes them. */
     struct strings links;
+    const struct link_terms *
+        *link_terms; /* For each link: NULL if it carries everything as it is. */
     bool is_discoverable;
 
     struct record_rule *records;

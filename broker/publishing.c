@@ -1,6 +1,7 @@
 #include "broker/publishing.h"
 
 #include "broker/delivery/pressure.h"
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/network/routes.h"
 #include "broker/state.h"
@@ -123,7 +124,9 @@ static void dispatch_from_link(struct broker *broker, const struct arrival *arri
         reach->is_local = false;
         router_dispatch(broker);
         vetting_drop_duplicates(broker);
+        bool groups_are_served = reach->groups_are_chosen;
         forwarding_aim_locally(broker);
+        reach->groups_are_chosen = groups_are_served;
         reach->from = arrival->session->link;
     }
     if (is_local)
@@ -267,10 +270,12 @@ void publishing_take(struct session *session, const struct message *message)
     struct arrival *arrival = memory_resize(NULL, sizeof *arrival);
     *arrival = (struct arrival){.session = session, .number = message->id};
     if (message->batch) {
-        arrival->batch = batch_share(message->batch);
+        buffer_release(&message->batch->positions); /* They are the sender's. */
+        arrival->batch = session->link && session->link->border
+                             ? border_batch_in(session->link, message->batch)
+                             : batch_share(message->batch);
         arrival->cost = batch_cost(message->batch);
         arrival->resent = message->type == MESSAGE_PUBLISH && message->flags & PUBLISH_RESENT;
-        buffer_release(&arrival->batch->positions); /* They are the sender's. */
     } else {
         arrival->is_gap = true;
         arrival->cost = MESSAGE_COST;

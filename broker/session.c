@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "broker/delivery/delivery.h"
 #include "broker/delivery/subscribing.h"
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/manage.h"
 #include "broker/network/flooding.h"
@@ -76,7 +77,7 @@ static void welcome(struct session *session, const struct message *hello)
 {
     struct buffer options = {0};
     bool is_link = link_is_offered(hello);
-    uint64_t link_id = is_link ? link_choose_id(session->broker, &options) : 0;
+    uint64_t link_id = is_link ? link_accept(session->broker, hello, &options) : 0;
     if (is_link)
         link_introduce(session->broker, &options);
     else
@@ -158,6 +159,8 @@ static const struct {
     [MESSAGE_RECORD] = {NULL, flooding_take_record},
     [MESSAGE_ECHO] = {NULL, flooding_take_echo},
     [MESSAGE_QUESTION] = {NULL, asks_take_question},
+    [MESSAGE_WANTS] = {NULL, border_take_wants},
+    [MESSAGE_WANTS_ECHO] = {NULL, border_take_echo},
     [MESSAGE_REPLY] = {NULL, asks_take_answer},
 };
 

@@ -1,5 +1,7 @@
 #include "broker/vetting.h"
 
+#include "broker/links/border.h"
+#include "broker/links/link.h"
 #include "broker/state.h"
 #include "channels/topic.h"
 
@@ -131,7 +133,10 @@ static void report_overtaken(struct broker *broker, const struct topic *topic, b
     broker->network.losses_heard += !is_recorded;
     for (size_t i = 0; i < topic->match_count; i++) {
         struct subscription *subscription = topic->matches[i]->subscription;
-        if (!subscription || topic->matches[i]->group ||
+        struct link *link = subscription ? subscription->link : NULL;
+        if (link)
+            link->border->has_missed |= link != broker->router.reach.from;
+        if (!subscription || link || topic->matches[i]->group ||
             (is_recorded && (subscription->goes_by_seq || subscription_is_group(subscription))))
             continue;
         queue_append_gap(&subscription->queue, RN_GAP_AT_MOST, 1,

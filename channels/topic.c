@@ -74,6 +74,23 @@ bool patterns_overlap(struct bytes a, struct bytes b)
     return (!a.data || bytes_are(a, "#")) && (!b.data || bytes_are(b, "#"));
 }
 
+bool patterns_intersect(struct bytes a, struct bytes b, struct buffer *both)
+{
+    if (!patterns_overlap(a, b))
+        return false;
+    for (bool is_first = true; a.data && b.data; is_first = false) {
+        if (!is_first)
+            buffer_append_byte(both, '/');
+        if (bytes_are(a, "#") || bytes_are(b, "#")) {
+            buffer_append(both, bytes_are(a, "#") ? b : a);
+            break;
+        }
+        struct bytes left = topic_take_level(&a), right = topic_take_level(&b);
+        buffer_append(both, bytes_are(left, "+") ? right : left);
+    }
+    return true;
+}
+
 bool pattern_covers(struct bytes outer, struct bytes inner)
 {
     if (topic_is_reserved(outer) != topic_is_reserved(inner))

@@ -3,7 +3,7 @@
  * match a topic that starts with `$` or `@`. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "base/error.h"
 
 enum {
@@ -20,6 +20,9 @@ bool pattern_has_wildcard(struct bytes pattern);
 
 /* Whether some topic matches both. */
 bool patterns_overlap(struct bytes a, struct bytes b);
+
+/* The same, and appends the pattern of those that do. */
+bool patterns_intersect(struct bytes a, struct bytes b, struct buffer *both);
 
 /* Whether every topic that matches `inner` matches `outer`. */
 bool pattern_covers(struct bytes outer, struct bytes inner);

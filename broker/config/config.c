@@ -49,18 +49,49 @@ static rn_status cluster_type(struct setting *setting, struct pool *pool, struct
     return RN_OK;
 }
 
+static rn_status read_words(struct setting *setting, struct pool *pool, property_type *type,
+                            struct error *error)
+{
+    struct strings *words = POOL_NEW(pool, struct strings);
+    const char *rest = setting->text;
+    words->items = pool_zeroed(pool, (strlen(rest) / 2 + 1) * sizeof *words->items);
+    for (struct bytes text; (text = take_word(&rest)).size;) {
+        struct setting word = {.text = pool_string(pool, text)};
+        if (type(&word, pool, error) != RN_OK)
+            return RN_INVALID;
+        words->items[words->count++] = word.text;
+    }
+    setting->compiled = words;
+    return RN_OK;
+}
+
 static rn_status tags_type(struct setting *setting, struct pool *pool, struct error *error)
 {
-    struct strings *tags = POOL_NEW(pool, struct strings);
-    const char *rest = setting->text;
-    tags->items = pool_zeroed(pool, (strlen(rest) / 2 + 1) * sizeof *tags->items);
-    for (struct bytes word; (word = take_word(&rest)).size;) {
-        struct setting tag = {.text = pool_string(pool, word)};
-        if (name_type(&tag, pool, error) != RN_OK)
-            return RN_INVALID;
-        tags->items[tags->count++] = tag.text;
-    }
-    setting->compiled = tags;
+    return read_words(setting, pool, name_type, error);
+}
+
+static rn_status patterns_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    return read_words(setting, pool, pattern_type, error);
+}
+
+static rn_status prefix_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    struct bytes prefix = bytes_of(setting->text);
+    prefix.size -= prefix.size && prefix.data[prefix.size - 1] == '/';
+    if (topic_is_reserved(prefix))
+        return FAIL(error, RN_INVALID, "a prefix cannot start with $ or @");
+    setting->text = pool_printf(pool, "%.*s/", BYTES_ARGS(prefix));
+    return topic_check(prefix, error);
+}
+
+static rn_status copies_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    if (parse_count(bytes_of(setting->text), &setting->number, error) != RN_OK ||
+        setting->number < 1 || setting->number > COPIES_MAX)
+        return FAIL(error, RN_INVALID, "\"%.40s\" is not a number of archives; write 1 to %d",
+                    setting->text, COPIES_MAX);
     return RN_OK;
 }
 
@@ -96,20 +127,21 @@ static const struct property listen_properties[] = {
     {0},
 };
 
-static const struct property link_properties[] = {
-    {"to", endpoint_type, "the endpoint of the other broker", .required = true},
-    {0},
+enum {
+    LINK_TO,
+    LINK_EXPORT,
+    LINK_IMPORT,
+    LINK_PREFIX,
 };
 
-static rn_status copies_type(struct setting *setting, struct pool *pool, struct error *error)
-{
-    (void)pool;
-    if (parse_count(bytes_of(setting->text), &setting->number, error) != RN_OK ||
-        setting->number < 1 || setting->number > COPIES_MAX)
-        return FAIL(error, RN_INVALID, "\"%.40s\" is not a number of archives; write 1 to %d",
-                    setting->text, COPIES_MAX);
-    return RN_OK;
-}
+static const struct property link_properties[] = {
+    [LINK_TO] = {"to", endpoint_type, "the endpoint of the other broker", .required = true},
+    [LINK_EXPORT] = {"export", patterns_type, "patterns of what may go out, such as sensors/#"},
+    [LINK_IMPORT] = {"import", patterns_type, "patterns of what may come in, such as commands/#"},
+    [LINK_PREFIX] = {"prefix", prefix_type,
+                     "what topics start with at the other end, such as site1"},
+    {0},
+};
 
 enum {
     RECORD_TOPIC,
@@ -184,10 +216,29 @@ static void read_listen(struct checker *checker, struct config *config,
     add_listener(checker, config, &settings[LISTEN_ENDPOINT], auth->written);
 }
 
+static struct strings patterns_or_all(const struct setting *setting)
+{
+    static const char *all[] = {"#"};
+    return setting->compiled ? *(const struct strings *)setting->compiled
+                             : (struct strings){all, 1};
+}
+
+static const struct link_terms *read_link_terms(struct pool *pool, const struct setting *settings)
+{
+    if (!settings[LINK_EXPORT].text && !settings[LINK_IMPORT].text && !settings[LINK_PREFIX].text)
+        return NULL;
+    struct link_terms *terms = POOL_NEW(pool, struct link_terms);
+    terms->exports = patterns_or_all(&settings[LINK_EXPORT]);
+    terms->imports = patterns_or_all(&settings[LINK_IMPORT]);
+    terms->prefix = settings[LINK_PREFIX].text ? settings[LINK_PREFIX].text : "";
+    return terms;
+}
+
 static void read_link(struct checker *checker, struct config *config,
                       const struct xml_element *element)
 {
-    const struct setting *to = element_read(checker, &link_descriptor, element, NULL);
+    const struct setting *settings = element_read(checker, &link_descriptor, element, NULL);
+    const struct setting *to = &settings[LINK_TO];
     if (!to->text)
         return;
     if (strings_hold(&config->listen, to->text))
@@ -196,6 +247,7 @@ static void read_link(struct checker *checker, struct config *config,
                    to->text);
     else if (bytes_start_with(bytes_of(to->text), "tcp://*"))
         mistake_at(&checker->mistakes, to->place, "* is for listening; name the other host");
+    config->link_terms[config->links.count] = read_link_terms(&checker->pool, settings);
     add_endpoint(checker, &config->links, to);
 }
 
@@ -276,6 +328,7 @@ void config_read_broker(struct checker *checker, struct config *config,
     size_t most = element->children.count + 1;
     config->listen.items = pool_zeroed(pool, most * sizeof *config->listen.items);
     config->links.items = pool_zeroed(pool, most * sizeof *config->links.items);
+    config->link_terms = pool_zeroed(pool, most * sizeof *config->link_terms);
     config->records = pool_zeroed(pool, most * sizeof *config->records);
 
     config->has_listen = settings[BROKER_LISTEN].written;

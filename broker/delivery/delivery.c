@@ -2,6 +2,8 @@
 
 #include "broker/delivery/group.h"
 #include "broker/delivery/pressure.h"
+#include "broker/links/border.h"
+#include "broker/links/link.h"
 #include "broker/session.h"
 #include "broker/state.h"
 
@@ -73,6 +75,21 @@ static bool send_share(struct subscription *subscription, struct entry *first)
     return true;
 }
 
+static bool send_over_link(struct subscription *subscription)
+{
+    struct entry *entry = queue_join_first(&subscription->queue);
+    queue_take(&subscription->queue, entry);
+    if (subscription->link->border) {
+        struct batch *renamed = border_batch_out(subscription->link, entry->batch);
+        batch_release(&entry->batch);
+        entry->batch = renamed;
+    }
+    if (entry->batch)
+        send_events(subscription_first_member(subscription), entry);
+    entry_destroy(&entry);
+    return true;
+}
+
 static void send_gap(struct subscription *subscription, const struct entry *entry)
 {
     subscription->sent_seq = UINT64_MAX; /* A cursor passes a gap only with a later event. */
@@ -117,7 +134,7 @@ static bool send_next(struct subscription **sender)
         if (subscription_is_group(subscription))
             return send_share(subscription, entry);
         if (subscription->link)
-            entry = queue_join_first(&subscription->queue);
+            return send_over_link(subscription);
         send_events(subscription_first_member(subscription), entry);
         break;
     }

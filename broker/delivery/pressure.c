@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "broker/delivery/shedding.h"
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/publishing.h"
 #include "broker/state.h"
@@ -44,16 +45,25 @@ static bool falls_back(const struct subscription *subscription)
            !(subscription->interest->group && subscription->broker->links.count);
 }
 
-/* A unit's interests come and go with its summary, so they share one grace. */
+static struct border *border_of(const struct interest *interest)
+{
+    const struct link *link = interest->subscription ? interest->subscription->link : NULL;
+    return link ? link->border : NULL;
+}
+
+/* The interests of a unit or a border come and go with its summary, so they share one grace. */
 static struct grace *grace_of(const struct interest *interest)
 {
+    if (border_of(interest))
+        return &border_of(interest)->grace;
     return interest->unit ? &interest->unit->grace : (struct grace *)&interest->grace;
 }
 
 static bool has_lapsed(const struct interest *interest, int64_t now)
 {
     const struct grace *grace = grace_of(interest);
-    return grace->lapsed && (!interest->unit || now - grace->charged_until <= GRACE_PERIOD);
+    return grace->lapsed &&
+           (grace == &interest->grace || now - grace->charged_until <= GRACE_PERIOD);
 }
 
 /* A link waits for a full link, but never for a subscriber. */
@@ -66,7 +76,7 @@ static bool is_blocker(const struct interest *interest, const struct topic *topi
         return false;
     bool is_jammed = is_full(outlet) && !outlet->is_stalled;
     if (broker->router.reach.from)
-        return interest->unit && is_jammed;
+        return outlet->link && outlet->link != broker->router.reach.from && is_jammed;
     bool archive_has_it = topic->is_recorded && !broker->recorder.is_failing;
     return (interest->held || is_jammed) && !(archive_has_it && falls_back(outlet));
 }
@@ -230,7 +240,7 @@ static void charge(struct broker *broker, struct grace *grace, int64_t since)
 static const void *reader_of_interest(const struct interest *interest)
 {
     const struct subscription *subscription = interest->subscription;
-    if (!subscription || subscription->members.count != 1)
+    if (!subscription || subscription->link || subscription->members.count != 1)
         return interest;
     return subscription_first_member(subscription)->session;
 }

@@ -14,7 +14,8 @@ struct link;
 struct dialling {
     struct list_node in_broker;
     char *endpoint;
-    char *peer; /* The full name of the last broker to answer there, or NULL. */
+    const struct link_terms *terms; /* NULL unless the link is a border. */
+    char *peer;                     /* The full name of the last broker to answer there, or NULL. */
 
     /* A link that is being removed drains first. */
     struct leaving {

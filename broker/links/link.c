@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "broker/delivery/delivery.h"
+#include "broker/links/border.h"
 #include "broker/network/flooding.h"
 #include "broker/network/routes.h"
 #include "broker/session.h"
@@ -46,8 +47,16 @@ bool link_is_offered(const struct message *hello)
     return find_number(hello, "broker") != 0;
 }
 
-uint64_t link_choose_id(struct broker *broker, struct buffer *options)
+static bool is_border(const struct message *greeting)
 {
+    return options_find(greeting->options, BORDER_OPTION).data != NULL;
+}
+
+uint64_t link_accept(struct broker *broker, const struct message *hello, struct buffer *options)
+{
+    if (is_border(hello))
+        options_append(options, BORDER_OPTION, bytes_of(""));
+
     /* Well mixed, since its low bits settle ties between routes. */
     uint64_t id = (broker->network.id + (++broker->network.last_link << 44)) * 0x9e3779b97f4a7c15;
     id ^= id >> 32;
@@ -97,9 +106,10 @@ rn_status link_check(const struct session *session, const struct message *greeti
     if (!stranger.id || !stranger.name.size)
         return FAIL(error, RN_REFUSED, "a link's greeting must name its broker");
 
-    const struct unit *namesake = bytes_are(stranger.cluster, broker->config->cluster)
-                                      ? find_namesake(&broker->network, stranger)
-                                      : NULL;
+    const struct unit *namesake =
+        !is_border(greeting) && bytes_are(stranger.cluster, broker->config->cluster)
+            ? find_namesake(&broker->network, stranger)
+            : NULL;
     if (namesake)
         return refuse_namesakes(broker, namesake, stranger, error);
     return access_check(&session->identity, ACTION_LINK, (struct bytes){0}, error);
@@ -144,7 +154,10 @@ void link_open(struct session *session, const struct message *greeting, uint64_t
     end_predecessors(link);
     routes_refresh(broker);
     list_append(&broker->links, &link->in_broker);
-    flooding_greet_link(link);
+    if (is_border(greeting))
+        border_open(link);
+    else
+        flooding_greet_link(link);
     network_touch(&broker->network);
 }
 
@@ -158,6 +171,8 @@ void link_close(struct session *session)
         session->outbound.credited_cost != session->outbound.sent_cost)
         forwarding_note_link_miss(link, RN_GAP_UNKNOWN, 0);
     list_remove(&broker->links, &link->in_broker);
+    if (link->border)
+        border_close(link);
     flooding_lose_link(link);
     asks_lose_link(link);
     network_touch(&broker->network);
@@ -173,7 +188,7 @@ void link_close(struct session *session)
 
 void link_take_neighbour(struct session *session, const struct message *neighbour)
 {
-    session->link->far_unit = neighbour->id;
+    session->link->far_unit = session->link->border ? 0 : neighbour->id;
     network_touch(&session->broker->network);
 }
 
@@ -186,6 +201,18 @@ void link_take_credit(struct session *session, const struct message *credit)
         link->under_way.size = 0;
         link->was_cleared = true;
     }
+}
+
+bool link_send_gap(struct link *link, rn_gap gap, uint64_t missed, struct bytes hop)
+{
+    struct outbound *outbound = &link->session->outbound;
+    if (outbound->sent_cost - outbound->credited_cost >= outbound->window)
+        return false;
+    outbound->sent_cost += MESSAGE_COST;
+    session_send(
+        link->session,
+        &(struct message){.type = MESSAGE_GAP, .code = gap, .count = missed, .options = hop});
+    return true;
 }
 
 struct link *links_find(const struct broker *broker, uint64_t id)
@@ -201,7 +228,7 @@ void links_tell_own_units(struct broker *broker)
 {
     list_each (link, &broker->links, struct link, in_broker) {
         uint64_t own = broker->network.scopes[link->scope].own_id;
-        if (link->told_unit != own)
+        if (link->told_unit != own && !link->border)
             session_send(link->session, &(struct message){.type = MESSAGE_NEIGHBOUR, .id = own});
         link->told_unit = own;
     }
@@ -220,7 +247,7 @@ static void yield_to_namesake(struct broker *broker)
     struct error error;
     refuse_namesakes(broker, namesake, self, &error);
     list_each (link, &broker->links, struct link, in_broker) {
-        if (link->scope == network->depth)
+        if (link->scope == network->depth && !link->border)
             session_end(link->session, RN_REFUSED, error.message);
     }
 }

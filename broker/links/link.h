@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "broker/delivery/subscription.h"
 
+#define BORDER_OPTION "border" /* In a HELLO, and so in its WELCOME. */
+
 struct link {
     struct list_node in_broker;
     struct session *session;
@@ -15,6 +17,8 @@ struct link {
     unsigned scope;
     uint64_t far_unit, told_unit; /* The peer's unit in that scope, and ours as it knows it. */
     bool is_up;                   /* The peer's side of the network is known, with its interests. */
+
+    struct border *border; /* If it limits or renames; it is then no part of any route. */
 
     /* See network/forwarding.h. */
     struct subscription *subscription;
@@ -36,7 +40,7 @@ rn_status link_check(const struct session *session, const struct message *greeti
                      struct error *error);
 
 /* The listening end chooses the link's id, and appends it to its WELCOME's options. */
-uint64_t link_choose_id(struct broker *broker, struct buffer *options);
+uint64_t link_accept(struct broker *broker, const struct message *hello, struct buffer *options);
 uint64_t link_chosen_id(const struct message *welcome);
 
 void link_open(struct session *session, const struct message *greeting, uint64_t id);
@@ -44,6 +48,10 @@ void link_close(struct session *session);
 
 void link_take_neighbour(struct session *session, const struct message *neighbour);
 void link_take_credit(struct session *session, const struct message *credit);
+
+/* A notice goes ahead of the link's queue, which is where a full queue drops events. It takes
+ * credit as a batch does, so that it too is known to be under way. False if there is none. */
+bool link_send_gap(struct link *link, rn_gap gap, uint64_t missed, struct bytes hop);
 
 struct link *links_find(const struct broker *broker, uint64_t id);
 void links_tell_own_units(struct broker *broker);

@@ -1,6 +1,7 @@
 #include "broker/network/announcing.h"
 
 #include "broker/delivery/subscribing.h"
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/network/flooding.h"
 #include "broker/network/routes.h"
@@ -126,26 +127,18 @@ void announcing_leave(struct broker *broker)
 
 /* This broker's own summary */
 
-static struct summary_item item_for(const struct interest *interest)
-{
-    struct summary_item item = {.pattern = interest->pattern, .where = interest->where_text};
-    item.kind = interest->group ? ITEM_GROUP : interest->held ? ITEM_HELD : ITEM_WANTED;
-    item.group = interest->group;
-    item.is_held = interest->group && interest->held;
-    return item;
-}
-
 static void rebuild_own_summary(struct broker *broker)
 {
     struct network *network = &broker->network;
     struct summary *summary = &network->own_summary;
     summary_release(summary);
     list_each (interest, &broker->router.interests, struct interest, in_router)
-        summary_add(summary, item_for(interest));
+        summary_add(summary, interest_as_item(interest));
     for (size_t i = 0; i < broker->config->record_count; i++)
         summary_add(summary,
                     (struct summary_item){.kind = ITEM_RECORDED,
                                           .pattern = bytes_of(broker->config->records[i].pattern)});
+    borders_note_removal(broker);
     retained_summarise(&broker->retained, summary);
     network->own_summary_is_stale = false;
     network->rebuild_at = NEVER;
@@ -162,7 +155,8 @@ void announcing_add(struct broker *broker, struct summary_item item)
 
 void announcing_add_interest(struct broker *broker, struct interest *interest)
 {
-    announcing_add(broker, item_for(interest));
+    announcing_add(broker, interest_as_item(interest));
+    borders_note_interest(broker, interest);
 }
 
 void announcing_await_confirmation(struct broker *broker, struct interest *interest)
@@ -214,7 +208,13 @@ static void finish_round(struct broker *broker, unsigned level)
     scope->rounds_done = scope->rounds_started;
     scope->retries = 0;
     network->needs_run = true;
-    if (level < network->depth)
+}
+
+void announcing_confirm(struct broker *broker)
+{
+    struct network *network = &broker->network;
+    const struct scope *scope = &network->scopes[network->depth];
+    if (!borders_are_settled(broker, NULL))
         return;
     list_each (interest, &network->unconfirmed, struct interest, awaits_round) {
         if (interest->round > scope->rounds_done)
@@ -267,10 +267,11 @@ uint64_t announcing_ask_for_round(struct network *network, unsigned scope)
     return network->scopes[scope].rounds_started + 1;
 }
 
-static bool is_awaited(const struct network *network, unsigned level)
+static bool is_awaited(const struct broker *broker, unsigned level)
 {
+    const struct network *network = &broker->network;
     if (level == network->depth)
-        return network->unconfirmed.count > 0;
+        return network->unconfirmed.count > 0 || borders_owe_echo(broker);
     list_each (unit, &network->echoing, struct unit, echo.in_network) {
         if (unit->scope == level + 1 && unit->echo.upper_round)
             return true;
@@ -290,7 +291,7 @@ void announcing_take_echo(struct broker *broker, unsigned level, bool is_doubtfu
     if (silent && !scope->silent)
         scope->silent = memory_string(silent, strlen(silent));
 
-    if (is_doubtful && scope->retries < RETRIES_MAX && is_awaited(network, level)) {
+    if (is_doubtful && scope->retries < RETRIES_MAX && is_awaited(broker, level)) {
         scope->retries++;
         scope->next_round_at = broker->now.steady + RETRY_SPACING;
         announcing_ask_for_round(network, level);

@@ -20,6 +20,9 @@ void announcing_add_interest(struct broker *broker, struct interest *interest);
 /* Makes a subscription's interest `unconfirmed` until it is in effect everywhere. */
 void announcing_await_confirmation(struct broker *broker, struct interest *interest);
 
+/* Confirms those that are. */
+void announcing_confirm(struct broker *broker);
+
 /* Says that something in the summary may no longer be needed. */
 void announcing_note_removal(struct broker *broker);
 

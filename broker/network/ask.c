@@ -175,6 +175,10 @@ void asks_take_question(struct session *session, const struct message *message)
                                .kind = message->flags >> 4 & 0xf,
                                .text = options_find(message->options, "about")},
                               message->text};
+    if (session->link->border) {
+        session_end(session, RN_INVALID, "a question from beyond a limited link");
+        return;
+    }
     routes_refresh(broker);
     struct ask *ask = ask_new(broker);
     ask->asker = session->link;

@@ -1,5 +1,6 @@
 #include "broker/network/flooding.h"
 
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/network/announcing.h"
 #include "broker/network/routes.h"
@@ -23,7 +24,7 @@ static void spread(struct broker *broker, const struct unit *unit, uint64_t flag
                    const struct link *except, struct buffer *awaited)
 {
     list_each (link, &broker->links, struct link, in_broker) {
-        if (link == except || link->scope < unit->scope)
+        if (link == except || link->border || link->scope < unit->scope)
             continue;
         send_record(link, unit, flags);
         if (awaited)
@@ -129,7 +130,7 @@ static bool take_shape(struct link *from, struct unit *unit, const struct messag
 void flooding_take_record(struct session *session, const struct message *message)
 {
     struct broker *broker = session->broker;
-    if (message->code > session->link->scope) {
+    if (message->code > session->link->scope || session->link->border) {
         session_end(session, RN_INVALID, "a record from inside a cluster that is not ours");
         return;
     }
@@ -204,7 +205,8 @@ void flooding_finish_echoes(struct broker *broker)
     routes_refresh(broker);
     list_each (unit, &broker->network.echoing, struct unit, echo.in_network) {
         unit->echo.is_doubtful |= !unit->via && !unit_is_own(&broker->network, unit);
-        if (is_confirmed_outside(broker, unit) && unit->echo.awaited.size == 0)
+        if (is_confirmed_outside(broker, unit) && unit->echo.awaited.size == 0 &&
+            (unit_is_own(&broker->network, unit) || borders_are_settled(broker, NULL)))
             finish_echo(broker, unit);
     }
 }

@@ -1,5 +1,6 @@
 #include "broker/network/forwarding.h"
 
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/network/address.h"
 #include "broker/network/routes.h"
@@ -119,6 +120,10 @@ void forwarding_aim_as_addressed(struct link *from, struct bytes hop)
     struct broker *broker = from->session->broker;
     struct reach *reach = aim_at_nobody(broker);
     struct reader addresses = read_hop(hop, &reach->hops_left, &reach->is_resent);
+    if (from->border) { /* To this network, it is where they were published. */
+        forwarding_aim_everywhere(broker, reach->is_resent);
+        addresses = (struct reader){0};
+    }
     reach->from = from;
     for (struct address address; address_next(&addresses, &address);)
         aim_at(broker, address);
@@ -320,12 +325,14 @@ void forwarding_pass_gap(struct broker *broker, struct bytes hop, rn_gap gap, ui
         }
     }
     if (reach->is_local)
-        network_hear_loss(broker, gap, missed, "events were lost on the way here");
+        network_hear_loss(broker, gap, missed, "events were lost on the way here", reach->from);
 }
 
 void forwarding_note_link_miss(struct link *link, rn_gap gap, uint64_t missed)
 {
     struct network *network = &link->session->broker->network;
+    if (link->border)
+        link->border->has_missed = true;
     struct reader addresses = reader_of(buffer_bytes(&link->under_way));
     for (struct address address; address_next(&addresses, &address);) {
         struct unit *unit = unit_find(network, address.scope, address.unit);
@@ -334,30 +341,21 @@ void forwarding_note_link_miss(struct link *link, rn_gap gap, uint64_t missed)
     }
 }
 
-/* A notice goes ahead of the link's queue, which is where a full queue drops events. It takes
- * credit as a batch does, so that it too is known to be under way. */
 static bool report_miss(struct unit *unit)
 {
-    struct link *link = unit->via;
-    struct outbound *outbound = link ? &link->session->outbound : NULL;
-    if (!link || outbound->sent_cost - outbound->credited_cost >= outbound->window)
-        return false;
-
     struct buffer address = {0}, hop = {0};
     address_append(&address, (struct address){unit->scope, unit->id, 0});
     append_hop(&hop, HOPS_MAX, false, buffer_bytes(&address));
-    note_under_way(link, buffer_bytes(&address));
-    outbound->sent_cost += MESSAGE_COST;
-    session_send(link->session,
-                 &(struct message){.type = MESSAGE_GAP,
-                                   .code = unit->missed_unknown ? RN_GAP_UNKNOWN : RN_GAP_AT_MOST,
-                                   .count = unit->missed,
-                                   .options = buffer_bytes(&hop)});
+    bool is_sent = link_send_gap(unit->via, unit->missed_unknown ? RN_GAP_UNKNOWN : RN_GAP_AT_MOST,
+                                 unit->missed, buffer_bytes(&hop));
+    if (is_sent) {
+        note_under_way(unit->via, buffer_bytes(&address));
+        unit->missed = 0;
+        unit->missed_unknown = false;
+    }
     buffer_release(&address);
     buffer_release(&hop);
-    unit->missed = 0;
-    unit->missed_unknown = false;
-    return true;
+    return is_sent;
 }
 
 void forwarding_report_misses(struct broker *broker)
@@ -369,7 +367,7 @@ void forwarding_report_misses(struct broker *broker)
     for (unsigned scope = 0; scope <= network->depth; scope++) {
         list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
             if ((unit->missed || unit->missed_unknown) && !unit_is_own(network, unit))
-                network->has_misses |= !report_miss(unit);
+                network->has_misses |= !unit->via || !report_miss(unit);
         }
     }
 }
@@ -388,11 +386,7 @@ void forwarding_drop_interests(struct broker *broker, struct unit *unit)
 
 static void import(struct broker *broker, struct unit *unit, struct summary_item item)
 {
-    /* A condition that this version cannot read is one to be applied further on. */
-    struct interest *interest;
-    struct error error;
-    if (!item.where.size || interest_new(item.pattern, item.where, &interest, &error) != RN_OK)
-        interest_new(item.pattern, (struct bytes){0}, &interest, &error);
+    struct interest *interest = interest_of_item(item);
     interest->unit = unit;
     interest->group = item.kind == ITEM_GROUP ? item.group : 0;
     broker->network.remote_groups += interest->group != 0;

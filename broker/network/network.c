@@ -1,5 +1,6 @@
 #include "broker/network/network.h"
 
+#include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/network/announcing.h"
 #include "broker/network/flooding.h"
@@ -102,8 +103,12 @@ int64_t network_run(struct broker *broker)
         network->needs_run = false;
         network->due = NEVER;
         announcing_run(broker);
+        int64_t borders_due = borders_run(broker);
+        network->due = borders_due < network->due ? borders_due : network->due;
         flooding_finish_echoes(broker);
+        announcing_confirm(broker);
     }
+    borders_run(broker); /* A gap notice may have been waiting for credit. */
     links_review(broker);
     asks_run(broker);
     forwarding_report_misses(broker);
@@ -124,11 +129,15 @@ void network_sweep(struct broker *broker)
     }
 }
 
-void network_hear_loss(struct broker *broker, rn_gap gap, uint64_t missed, const char *reason)
+void network_hear_loss(struct broker *broker, rn_gap gap, uint64_t missed, const char *reason,
+                       const struct link *from)
 {
     broker->network.losses_heard++;
     list_each (subscription, &broker->subscriptions, struct subscription, in_broker) {
-        if (subscription->link || subscription->is_replay)
+        struct link *link = subscription->link;
+        if (link && link->border && link != from)
+            link->border->has_missed = true;
+        if (link || subscription->is_replay)
             continue;
         queue_append_gap(&subscription->queue, gap, missed, reason);
         subscription_wake(subscription);

@@ -117,8 +117,9 @@ void network_sweep(struct broker *broker);
 /* Says that a record or a link has changed. */
 void network_touch(struct network *network);
 
-/* Gives a gap notice to every subscription here. */
-void network_hear_loss(struct broker *broker, rn_gap gap, uint64_t missed, const char *reason);
+/* Gives a gap notice to every subscription here, and to every border but the one it is `from`. */
+void network_hear_loss(struct broker *broker, rn_gap gap, uint64_t missed, const char *reason,
+                       const struct link *from);
 
 /* Whether any other unit has an item of that kind which overlaps the pattern. */
 bool network_has(struct broker *broker, enum item_kind kind, struct bytes pattern);

@@ -162,7 +162,7 @@ void routes_refresh(struct broker *broker)
     }
     broker->pressure_eased |= broker->paused.count > 0;
     if (lost)
-        network_hear_loss(broker, RN_GAP_UNKNOWN, 0, "a part of the network is out of reach");
+        network_hear_loss(broker, RN_GAP_UNKNOWN, 0, "a part of the network is out of reach", NULL);
 }
 
 void routes_forget_link(struct network *network, const struct link *link)

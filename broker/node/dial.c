@@ -1,6 +1,7 @@
 #include "broker/node/dial.h"
 
 #include "base/log.h"
+#include "broker/links/border.h"
 #include "broker/links/dialling.h"
 #include "broker/links/link.h"
 #include "broker/session.h"
@@ -37,7 +38,10 @@ static void on_closed(struct peer *peer)
 
 static void on_greet(void *context, struct buffer *options)
 {
-    link_introduce(((struct dial *)context)->broker, options);
+    const struct dial *dial = context;
+    link_introduce(dial->broker, options);
+    if (dial->dialling->terms)
+        options_append(options, BORDER_OPTION, bytes_of(""));
 }
 
 static void on_opened(void *context, const struct message *welcome)
@@ -47,7 +51,15 @@ static void on_opened(void *context, const struct message *welcome)
     dialling->session = session_adopt(dial->broker, &dial->peer, welcome);
     if (!dialling->session)
         return;
-    const char *name = dialling->session->link->name;
+    struct link *link = dialling->session->link;
+    if (!link->border != !dialling->terms) {
+        session_end(dialling->session, RN_INVALID,
+                    "the ends disagree on whether the link is limited");
+        return;
+    }
+    if (link->border)
+        link->border->terms = dialling->terms;
+    const char *name = link->name;
     free(dialling->peer);
     dialling->peer = memory_string(name, strlen(name));
 }

@@ -4,6 +4,8 @@
 #include "broker/state.h"
 #include "channels/topic.h"
 
+#include <assert.h>
+
 rn_status interest_new(struct bytes pattern, struct bytes where, struct interest **interest,
                        struct error *error)
 {
@@ -33,6 +35,26 @@ void interest_destroy(struct interest **interest)
     *interest = NULL;
 }
 
+struct interest *interest_of_item(struct summary_item item)
+{
+    /* A condition that this version cannot read is one to be applied further on. */
+    struct interest *interest = NULL;
+    struct error error;
+    if (!item.where.size || interest_new(item.pattern, item.where, &interest, &error) != RN_OK)
+        interest_new(item.pattern, (struct bytes){0}, &interest, &error);
+    assert(interest);
+    return interest;
+}
+
+struct summary_item interest_as_item(const struct interest *interest)
+{
+    struct summary_item item = {.pattern = interest->pattern, .where = interest->where_text};
+    item.kind = interest->group ? ITEM_GROUP : interest->held ? ITEM_HELD : ITEM_WANTED;
+    item.group = interest->group;
+    item.is_held = interest->group && interest->held;
+    return item;
+}
+
 static struct list *list_for(struct broker *broker, const struct interest *interest)
 {
     return interest->unit ? &interest->unit->interests : &broker->router.interests;
@@ -47,7 +69,7 @@ void interest_start(struct broker *broker, struct interest *interest)
         trie_insert(&router->trie, interest->pattern, &interest->leaf);
     if (!interest->unit)
         announcing_add_interest(broker, interest);
-    if (interest->subscription)
+    if (interest->subscription && !interest->subscription->link)
         announcing_await_confirmation(broker, interest);
 }
 

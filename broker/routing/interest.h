@@ -2,6 +2,7 @@
  * or towards a unit of the network whose summary has it. */
 #pragma once
 
+#include "broker/network/summary.h"
 #include "channels/trie.h"
 #include "filters/expression.h"
 
@@ -40,6 +41,10 @@ struct interest {
 rn_status interest_new(struct bytes pattern, struct bytes where, struct interest **interest,
                        struct error *error);
 void interest_destroy(struct interest **interest);
+
+/* From and to an item of a summary, whose pattern is valid. */
+struct interest *interest_of_item(struct summary_item item);
+struct summary_item interest_as_item(const struct interest *interest);
 
 /* Puts it in effect here, and across the network if it is this broker's own, or ends that. */
 void interest_start(struct broker *broker, struct interest *interest);

@@ -172,7 +172,9 @@ static void take(struct broker *broker, struct interest *interest, size_t start,
     struct subscription *outlet =
         interest->unit ? forwarding_address(broker, interest, end - start) : interest->subscription;
     interest->served = router->dispatches;
-    if (!outlet || outlet->picks.end > start)
+    bool is_way_back =
+        outlet && !interest->unit && outlet->link && outlet->link == router->reach.from;
+    if (!outlet || is_way_back || outlet->picks.end > start)
         return;
     if (outlet->selection)
         pick_selected(router, outlet, start);

@@ -41,6 +41,8 @@ enum message_type {
     MESSAGE_ECHO = 21,
     MESSAGE_QUESTION = 22,
     MESSAGE_REPLY = 23,
+    MESSAGE_WANTS = 25,
+    MESSAGE_WANTS_ECHO = 26,
     MESSAGE_TYPE_LIMIT
 };
 
@@ -55,6 +57,7 @@ enum {
     RECORD_WANTS_ECHO = 2,
     ECHO_DOUBTFUL = 1,
     REPLY_IS_LAST = 1,
+    WANTS_ALONE = 1,
 };
 
 /* The `flags` of an ACK. */

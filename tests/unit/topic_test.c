@@ -120,17 +120,21 @@ Test(topic, covering_and_overlapping_follow_from_the_topics_that_match)
 {
     static const struct {
         const char *a, *b;
-        bool covers, overlap;
+        bool covers;
+        const char *both;
     } cases[] = {
-        {"a/#", "a", true, true},    {"a/#", "a/+/b/#", true, true},
-        {"a/+", "a/#", false, true}, {"a/+/c", "a/b/+", false, true},
-        {"a/+", "a", false, false},  {"#", "$SYS/x", false, false},
-        {"a", "a/#", false, true},   {"+/+", "a/b/c", false, false},
+        {"a/#", "a", true, "a"},      {"a/#", "a/+/b/#", true, "a/+/b/#"},
+        {"a/+", "a/#", false, "a/+"}, {"a/+/c", "a/b/+", false, "a/b/c"},
+        {"a/+", "a", false, ""},      {"#", "$SYS/x", false, ""},
+        {"a", "a/#", false, "a"},     {"+/+", "a/b/c", false, ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct bytes a = bytes_of(cases[i].a), b = bytes_of(cases[i].b);
         cr_assert_eq(pattern_covers(a, b), cases[i].covers, "%s %s", a.data, b.data);
-        cr_assert_eq(patterns_overlap(a, b), cases[i].overlap, "%s %s", a.data, b.data);
-        cr_assert_eq(patterns_overlap(b, a), cases[i].overlap);
+        struct buffer both = {0};
+        cr_assert_eq(patterns_intersect(a, b, &both), *cases[i].both != 0, "%s %s", a.data, b.data);
+        cr_assert_eq(patterns_overlap(b, a), *cases[i].both != 0);
+        cr_assert_str_eq(buffer_string(&both), cases[i].both);
+        buffer_release(&both);
     }
 }
