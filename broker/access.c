@@ -1,6 +1,8 @@
 /* The policy of an open listener: anybody may do anything but speak in the broker's name. */
 #include "broker/access.h"
 
+#include "broker/voice.h"
+
 rn_status access_identify(const struct peer *peer, const struct message *hello,
                           struct identity *identity, struct error *error)
 {
@@ -16,7 +18,7 @@ rn_status access_check(const struct identity *identity, enum action action, stru
     if (identity->kind == IDENTITY_NODE || !subject.size)
         return RN_OK;
     bool is_open = bytes_start_with(subject, REPLY_PREFIX) ||
-                   (action != ACTION_PUBLISH && bytes_start_with(subject, "$SYS/"));
+                   (action != ACTION_PUBLISH && voice_owns(subject));
     if (subject.data[0] == '$' && !is_open)
         return FAIL(
             error, RN_REFUSED,

@@ -40,6 +40,7 @@ void broker_destroy(struct broker **broker)
         return;
     sessions_reap(destroyed);
     groups_sweep(destroyed, NEVER);
+    leftovers_sweep(&destroyed->leftovers, NEVER);
     batch_writer_release(&destroyed->voice.said);
     history_release(&destroyed->history);
     recorder_close(destroyed);
@@ -72,6 +73,8 @@ static void keep_time(struct broker *broker)
         groups_sweep(broker, now);
         cursors_sweep(broker);
         recorder_sweep(broker);
+        leftovers_sweep(&broker->leftovers, now);
+        statistics_sweep(broker);
     }
 }
 

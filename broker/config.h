@@ -33,7 +33,7 @@ struct config {
     bool has_name;         /* Whether `name` was. */
     bool has_data;         /* Whether `data` was. */
     bool has_listen;       /* Whether `listen` was written, rather than being the default. */
-    struct strings listen; /* At least one. These and the links are as ZeroMQ takes them. */
+    struct strings listen; /* These and the links are as ZeroMQ takes them. */
     struct strings links;
     const struct link_terms *
         *link_terms; /* For each link: NULL if it carries everything as it is. */
@@ -52,5 +52,6 @@ struct config {
 rn_status config_load(const char *path, struct config **loaded, struct buffer *report);
 void config_destroy(struct config **config);
 
-/* For a broker with neither a name nor an endpoint, before its config is put to use. */
-void config_name_at_random(struct config *config);
+/* Before the config is put to use: takes its endpoints away, and with them the default name. The
+ * name is then one of its own, new at each start. */
+void config_stop_listening(struct config *config);

@@ -1,6 +1,9 @@
 #include "broker/manage.h"
 
 #include "broker/backlog.h"
+#include "broker/manage/linking.h"
+#include "broker/manage/referral.h"
+#include "broker/manage/trace.h"
 #include "broker/recording/cursor.h"
 #include "broker/report.h"
 #include "broker/session.h"
@@ -12,33 +15,63 @@ enum {
 static const struct command {
     const char *name;
     enum action action;
+    bool tells_path;
     rn_status (*run)(struct broker *broker, struct bytes options, json_t **answer,
                      struct error *error);
 } commands[] = {
-    {"backlog", ACTION_INSPECT, report_backlog}, {"status", ACTION_INSPECT, report_status},
-    {"cursors", ACTION_INSPECT, cursors_report}, {"forget", ACTION_MANAGE, cursors_forget},
-    {"topics", ACTION_INSPECT, report_topics},
+    {"backlog", ACTION_INSPECT, .run = report_backlog},
+    {"cursors", ACTION_INSPECT, .run = cursors_report},
+    {"forget", ACTION_MANAGE, .run = cursors_forget},
+    {"link", ACTION_MANAGE, .run = linking_add},
+    {"name", ACTION_INSPECT, .run = report_name},
+    {"status", ACTION_INSPECT, .run = report_status},
+    {"topics", ACTION_INSPECT, .run = report_topics},
+    {"trace", ACTION_INSPECT, .run = trace_topic, .tells_path = true},
+    {"unlink", ACTION_MANAGE, .run = linking_remove},
 };
 
-static rn_status run(struct session *session, const struct message *request, json_t **answer,
-                     struct error *error)
+static rn_status find_permitted(const struct identity *identity, struct bytes name,
+                                const struct command **found, struct error *error)
 {
-    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
-         command++) {
-        if (!bytes_are(request->text, command->name))
-            continue;
-        rn_status status = access_check(&session->identity, command->action, request->text, error);
-        return status == RN_OK ? command->run(session->broker, request->options, answer, error)
-                               : status;
+    for (*found = commands; *found < commands + COUNT_OF(commands); ++*found) {
+        if (bytes_are(name, (*found)->name))
+            return access_check(identity, (*found)->action, name, error);
     }
     return FAIL(error, RN_REFUSED,
                 "this broker, of version " RN_VERSION ", has no command \"%.*s\"",
-                BYTES_ARGS(request->text));
+                BYTES_ARGS(name));
 }
 
-static void send_answer(struct session *session, uint64_t id, rn_status status, const char *text)
+rn_status manage_run(struct broker *broker, const struct identity *identity, struct bytes command,
+                     struct bytes options, struct bytes path, json_t **answer, struct error *error)
 {
-    struct reader rest = reader_of(bytes_of(text));
+    const struct command *found;
+    *answer = NULL;
+    rn_status status = find_permitted(identity, command, &found, error);
+    if (status == RN_OK)
+        status = found->run(broker, options, answer, error);
+    if (status == RN_OK && found->tells_path)
+        json_object_set_new(*answer, "path", trace_path(path));
+    return status;
+}
+
+rn_status manage_encode(rn_status status, json_t **answer, const struct error *error,
+                        struct buffer *text)
+{
+    char *json = status == RN_OK ? report_encode(*answer) : NULL;
+    bool is_spoilt = status == RN_OK && !json;
+    buffer_append(text, bytes_of(json        ? json
+                                 : is_spoilt ? "the broker could not put its answer together"
+                                             : error->message));
+    free(json);
+    json_decref(*answer);
+    *answer = NULL;
+    return is_spoilt ? RN_FAILED : status;
+}
+
+void manage_answer(struct session *session, uint64_t id, rn_status status, struct bytes text)
+{
+    struct reader rest = reader_of(text);
     do {
         bool continues = rest.rest.size > ANSWER_PART_SIZE;
         struct bytes part = read_fixed(&rest, continues ? ANSWER_PART_SIZE : rest.rest.size);
@@ -52,14 +85,22 @@ static void send_answer(struct session *session, uint64_t id, rn_status status, 
 
 void manage_take(struct session *session, const struct message *request)
 {
+    const struct command *command;
     json_t *answer = NULL;
     struct error error;
-    rn_status status = run(session, request, &answer, &error);
-    char *text =
-        status == RN_OK ? json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(12)) : NULL;
-    if (status == RN_OK && !text)
-        status = FAIL(&error, RN_FAILED, "the broker could not put its answer together");
-    send_answer(session, request->id, status, text ? text : error.message);
-    free(text);
-    json_decref(answer);
+    rn_status status;
+    if (options_find(request->options, "node").data) {
+        status = find_permitted(&session->identity, request->text, &command, &error);
+        if (status == RN_OK)
+            status = referral_start(session, request, command->action, &error);
+        if (status == RN_OK)
+            return;
+    } else {
+        status = manage_run(session->broker, &session->identity, request->text, request->options,
+                            (struct bytes){0}, &answer, &error);
+    }
+    struct buffer text = {0};
+    status = manage_encode(status, &answer, &error, &text);
+    manage_answer(session, request->id, status, buffer_bytes(&text));
+    buffer_release(&text);
 }

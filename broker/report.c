@@ -1,13 +1,28 @@
 #include "broker/report.h"
 
-#include "broker/links/dialling.h"
-#include "broker/links/link.h"
+#include "base/text.h"
+#include "broker/manage/linking.h"
 #include "broker/state.h"
 #include "channels/topic.h"
 
 enum {
     SLOW_LISTED_MAX = 100
 };
+
+json_t *report_text(struct bytes text)
+{
+    char *printable = memory_string(text.data, text.size);
+    if (utf8_valid_size(text) < text.size)
+        text_make_printable(printable);
+    json_t *string = json_string(printable);
+    free(printable);
+    return string;
+}
+
+char *report_encode(const json_t *answer)
+{
+    return json_dumps(answer, JSON_COMPACT | JSON_REAL_PRECISION(12));
+}
 
 static json_int_t number(uint64_t value)
 {
@@ -43,21 +58,11 @@ static void add_subscriptions(const struct broker *broker, json_t *status)
     json_object_set_new(status, "slow", slow);
 }
 
-static json_t *describe_links(const struct broker *broker)
+static json_t *describe_rates(const struct statistics *statistics)
 {
-    json_t *links = json_array();
-    list_each (link, &broker->links, struct link, in_broker) {
-        json_array_append_new(links, json_pack("{ss ss sI sI}", "peer", link->name, "state",
-                                               link->is_up ? "up" : "starting", "sent",
-                                               number(link->subscription->delivered), "received",
-                                               number(link->received)));
-    }
-    list_each (dialling, &broker->diallings, struct dialling, in_broker) {
-        if (!dialling->session)
-            json_array_append_new(links, json_pack("{ss ss si si}", "peer", dialling->endpoint,
-                                                   "state", "down", "sent", 0, "received", 0));
-    }
-    return links;
+    return json_pack("{sI sI sI}", "published", number(statistics->published.rate), "delivered",
+                     number(statistics->delivered.rate), "dropped",
+                     number(statistics->dropped.rate));
 }
 
 static json_t *describe_archive(const struct broker *broker)
@@ -78,15 +83,24 @@ rn_status report_status(struct broker *broker, struct bytes options, json_t **an
 {
     (void)options, (void)error;
     json_t *status = *answer = json_pack(
-        "{ss ss sI so sI sI}", "name", broker->config->name, "version", RN_VERSION, "uptime",
-        (json_int_t)((broker->now.steady - broker->started) / SECOND), "events",
-        describe_counters(&broker->counters), "retained", number(broker->retained.by_topic.count),
-        "sessions", number(broker->sessions.count - broker->links.count));
+        "{ss ss sI so so sI sI}", "name", broker->network.full_name, "version", RN_VERSION,
+        "uptime", (json_int_t)((broker->now.steady - broker->started) / SECOND), "events",
+        describe_counters(&broker->counters), "rates", describe_rates(&broker->statistics),
+        "retained", number(broker->retained.by_topic.count), "sessions",
+        number(broker->sessions.count - broker->links.count - (broker->voice.session != NULL)));
     add_subscriptions(broker, status);
-    json_object_set_new(status, "links", describe_links(broker));
+    json_object_set_new(status, "links", linking_describe(broker));
     if (broker->recorder.archive)
         json_object_set_new(status, "archive", describe_archive(broker));
     broker->host.add_to_status(broker->host.context, status);
+    return RN_OK;
+}
+
+rn_status report_name(struct broker *broker, struct bytes options, json_t **answer,
+                      struct error *error)
+{
+    (void)options, (void)error;
+    *answer = json_pack("{ss}", "name", broker->network.full_name);
     return RN_OK;
 }
 

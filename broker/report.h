@@ -5,5 +5,13 @@
 
 rn_status report_status(struct broker *broker, struct bytes options, json_t **answer,
                         struct error *error);
+rn_status report_name(struct broker *broker, struct bytes options, json_t **answer,
+                      struct error *error);
 rn_status report_topics(struct broker *broker, struct bytes options, json_t **answer,
                         struct error *error);
+
+/* A new JSON string, even of text from a peer that is not UTF-8. */
+json_t *report_text(struct bytes text);
+
+/* On one line, for free(). NULL if there is no answer. */
+char *report_encode(const json_t *answer);

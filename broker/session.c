@@ -6,6 +6,7 @@
 #include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/manage.h"
+#include "broker/manage/referral.h"
 #include "broker/network/flooding.h"
 #include "broker/publishing.h"
 #include "broker/state.h"
@@ -242,6 +243,7 @@ void sessions_reap(struct broker *broker)
             link_close(session);
         subscribing_leave_all(session);
         cursors_forget_session(session);
+        referrals_forget_session(session);
         list_remove(&broker->ended_sessions, &session->in_broker);
         free(session);
     }

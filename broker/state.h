@@ -3,11 +3,13 @@
 
 #include "broker/broker.h"
 #include "broker/delivery/history.h"
+#include "broker/manage/remote.h"
 #include "broker/network/network.h"
 #include "broker/recording/cursor.h"
 #include "broker/recording/recorder.h"
 #include "broker/routing/retained.h"
 #include "broker/routing/router.h"
+#include "broker/statistics.h"
 #include "broker/voice.h"
 
 /* In events. */
@@ -45,4 +47,7 @@ struct broker {
     struct cursors cursors;
     struct history history;
     struct voice voice;
+    struct statistics statistics;
+    struct list referrals;
+    struct leftovers leftovers;
 };

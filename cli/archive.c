@@ -37,8 +37,8 @@ static const struct archive_action {
     {"backup", archive_task_backup, TAKES("data", "json"), "DESTINATION", true},
     {"export", archive_task_export,
      TAKES("data", "json", "format", "output", "since", "until", "tz"), "PATTERN", false},
-    {"cursors", ask_broker, .options = TAKES("broker", "json")},
-    {"forget", ask_broker, TAKES("broker", "json"), "NAME", true},
+    {"cursors", ask_broker, .options = TAKES("broker", "node", "json")},
+    {"forget", ask_broker, TAKES("broker", "node", "json"), "NAME", true},
 };
 
 static bool takes(const struct archive_action *action, const char *option)
@@ -202,6 +202,7 @@ const struct command archive_command = {
             OPTION("since", "TIME", "export: from this event time on"),
             OPTION("until", "TIME", "export: before this event time"),
             ZONE_OPTION,
+            NODE_OPTION,
             BROKER_OPTION,
             {0},
         },

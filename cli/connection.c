@@ -20,6 +20,13 @@ static void on_signal(int number)
         client_interrupt(client); // NOLINT(bugprone-signal-handler): it is made for this.
 }
 
+void connection_catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
 bool connection_is_interrupted(void)
 {
     return atomic_load_explicit(&interrupted, memory_order_relaxed);
@@ -80,9 +87,7 @@ static void set_patience(struct connection *connection, int64_t patience)
 rn_status connection_open(struct connection *connection, int64_t patience, struct error *error)
 {
     client_to_interrupt = connection->client;
-    struct sigaction action = {.sa_handler = on_signal};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    connection_catch_signals();
 
     /* Even a broker that is there needs a moment; and a long wait should not be a silent one. */
     patience = patience < SECOND ? SECOND : patience;

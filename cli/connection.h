@@ -23,6 +23,9 @@ void connection_release(struct connection *connection);
  * client rather than ending the process, so only one connection may be open at a time. */
 rn_status connection_open(struct connection *connection, int64_t patience, struct error *error);
 
+/* The same change of signals, for a command that opens no connection of this kind. */
+void connection_catch_signals(void);
+
 bool connection_is_interrupted(void);
 
 /* Passes on the status of a call to the client, and fetches the message of a failure. */

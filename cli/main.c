@@ -18,6 +18,10 @@
     ROW(topics) \
     ROW(status) \
     ROW(discover) \
+    ROW(top) \
+    ROW(trace) \
+    ROW(link) \
+    ROW(topology) \
     ROW(bench) \
     /* End of the table. */
 // clang-format on

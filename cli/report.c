@@ -7,6 +7,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <jansson.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 struct page {
@@ -45,6 +46,26 @@ static void write_seconds(struct buffer *out, long long seconds)
         buffer_printf(out, "%llds", seconds);
 }
 
+void report_append_delay(struct buffer *text, int64_t delay)
+{
+    if (delay > 0)
+        buffer_printf(text, "%.*f ms", delay < 10 * MILLISECOND ? 2 : 0,
+                      (double)delay / MILLISECOND);
+    else
+        buffer_printf(text, "-");
+}
+
+void report_line(struct buffer *text, const char *format, ...)
+{
+    char line[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    write_text(text, line);
+    buffer_append_byte(text, '\n');
+}
+
 static bool ends_with(const char *name, const char *ending)
 {
     size_t size = strlen(name);
@@ -60,6 +81,8 @@ static void write_number(const struct page *page, const char *name, const json_t
         write_size(out, json_number_value(value));
     else if (strcmp(name, "uptime") == 0)
         write_seconds(out, (long long)json_number_value(value));
+    else if (strcmp(name, "delay") == 0)
+        report_append_delay(out, integer);
     else if (is_time && integer == 0)
         write_text(out, "-");
     else if (is_time)
@@ -249,14 +272,26 @@ static void write_answer(const struct page *page, json_t *answer)
     json_decref(shown);
 }
 
+void report_lay_out_value(json_t *object, const struct zone *zone, struct buffer *text)
+{
+    write_answer(&(struct page){text, zone}, object);
+}
+
 bool report_lay_out(struct bytes json, const struct zone *zone, struct buffer *text)
 {
     json_t *answer = json_loadb(json.data, json.size, JSON_ALLOW_NUL, NULL);
     bool is_object = json_is_object(answer);
     if (is_object)
-        write_answer(&(struct page){text, zone}, answer);
+        report_lay_out_value(answer, zone, text);
     json_decref(answer);
     return is_object;
+}
+
+rn_status report_write(struct buffer *text, struct error *error)
+{
+    if ((fputs(buffer_string(text), stdout) == EOF || fflush(stdout) != 0) && errno != EPIPE)
+        return FAIL(error, RN_FAILED, "cannot write the output: %s", strerror(errno));
+    return RN_OK;
 }
 
 rn_status report_print(struct bytes answer, const struct zone *zone, bool as_json,
@@ -268,9 +303,17 @@ rn_status report_print(struct bytes answer, const struct zone *zone, bool as_jso
         buffer_printf(&text, "%.*s\n", BYTES_ARGS(answer));
     else if (!report_lay_out(answer, zone, &text))
         status = FAIL(error, RN_FAILED, "the broker's answer makes no sense; --json shows it");
-    if (fputs(buffer_string(&text), stdout) == EOF && errno != EPIPE)
-        status = FAIL(error, RN_FAILED, "cannot write the output: %s", strerror(errno));
+    if (status == RN_OK)
+        status = report_write(&text, error);
     buffer_release(&text);
+    return status;
+}
+
+rn_status report_print_value(const json_t *object, bool as_json, struct error *error)
+{
+    char *json = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    rn_status status = report_print(bytes_of(json), NULL, as_json, error);
+    free(json);
     return status;
 }
 
@@ -282,10 +325,9 @@ rn_status report_run(struct connection *connection, const struct arguments *argu
     rn_status status = argument_zone(arguments, &zone, error);
     if (status == RN_OK)
         status = connection_open(connection, USUAL_PATIENCE, error);
-    if (status == RN_OK) {
-        status = client_manage(connection->client, command, options, &answer);
-        connection_result(connection, status, error);
-    }
+    struct target target = {connection->client, argument_text(arguments, "node")};
+    if (status == RN_OK)
+        status = target_ask_text(target, command, options, &answer, error);
     if (status == RN_OK)
         status =
             report_print(buffer_bytes(&answer), zone, argument_given(arguments, "json"), error);

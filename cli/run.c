@@ -45,8 +45,8 @@ static rn_status run_config(const char *path, bool once, struct error *error)
     struct buffer report = {0};
     rn_status status = config_load(path, &config, &report);
     if (status == RN_OK) {
-        if (once && !config->has_listen && !config->has_name)
-            config_name_at_random(config);
+        if (once && !config->has_listen)
+            config_stop_listening(config);
         status = node_run(config, once, error);
     } else {
         fputs(buffer_string(&report), stderr);

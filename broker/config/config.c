@@ -390,8 +390,11 @@ rn_status config_load(const char *path, struct config **loaded, struct buffer *r
     return config ? RN_OK : RN_INVALID;
 }
 
-void config_name_at_random(struct config *config)
+void config_stop_listening(struct config *config)
 {
+    config->listen.count = 0;
+    if (config->has_name)
+        return;
     uint32_t mark;
     random_fill(&mark, sizeof mark);
     struct pool *pool = &config->storage->checker.pool;

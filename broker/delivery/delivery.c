@@ -44,7 +44,9 @@ static void send_events(struct member *member, const struct entry *entry)
         subscription->sent_seq = entry->recorded.last_seq;
     member->session->outbound.sent_cost += batch_cost(entry->batch);
     subscription->delivered += entry->batch->count;
-    subscription->broker->counters.delivered += entry->batch->count;
+    struct batch_reader first = batch_read(entry->batch);
+    if (batch_next(&first) && !voice_owns(first.event.topic))
+        subscription->broker->counters.delivered += entry->batch->count;
     session_send(member->session,
                  &(struct message){.type = MESSAGE_DELIVER,
                                    .id = member->id,

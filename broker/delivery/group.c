@@ -55,6 +55,12 @@ void group_register(struct subscription *subscription, const struct terms *terms
             XXH3_64bits(subscription->group_key.data, subscription->group_key.size) | 1;
 }
 
+struct bytes group_name(const struct subscription *subscription)
+{
+    struct reader key = reader_of(buffer_bytes(&subscription->group_key));
+    return read_sized(&key);
+}
+
 /* Puts the entry's events, from the `skip`th on, before `place` in shares of `size`. */
 static void cut(struct queue *queue, struct entry *place, const struct entry *entry, uint64_t skip,
                 uint32_t size)
@@ -95,8 +101,7 @@ bool group_sets_aside(struct subscription *subscription, struct entry *share)
     struct batch_reader reader = batch_read(share->batch);
     batch_next(&reader);
     struct event event = reader.event;
-    struct reader key = reader_of(buffer_bytes(&subscription->group_key));
-    struct bytes group = read_sized(&key);
+    struct bytes group = group_name(subscription);
 
     struct buffer topic = {0}, seq = {0}, headers = {0};
     buffer_printf(&topic, "$SYS/failed/%.*s", BYTES_ARGS(group));

@@ -12,6 +12,8 @@ rn_status group_find(struct broker *broker, const struct terms *terms,
                      struct subscription **subscription, struct error *error);
 void group_register(struct subscription *subscription, const struct terms *terms);
 
+struct bytes group_name(const struct subscription *subscription);
+
 /* Cuts the queue's first entry into shares if it is more than one, and returns the first. */
 struct entry *group_first_share(struct subscription *subscription, struct entry *first);
 

@@ -147,6 +147,8 @@ void link_open(struct session *session, const struct message *greeting, uint64_t
     link->name = printable_copy(name);
     link->place = printable_copy(place);
     link->peer_id = peer.id;
+    struct bytes endpoint = options_find(greeting->options, "endpoint");
+    link->endpoint = memory_string(endpoint.data, endpoint.size);
     link->scope = clusters_common_depth(peer.cluster, bytes_of(broker->config->cluster));
     link->subscription = subscription_new_for_link(broker, link);
     member_new(session, 0, link->subscription)->confirmed = true;
@@ -183,6 +185,7 @@ void link_close(struct session *session)
     buffer_release(&link->under_way);
     free(link->name);
     free(link->place);
+    free(link->endpoint);
     free(link);
 }
 

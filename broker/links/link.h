@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "broker/delivery/subscription.h"
+#include "broker/statistics.h"
 
 #define BORDER_OPTION "border" /* In a HELLO, and so in its WELCOME. */
 
@@ -13,6 +14,7 @@ struct link {
     uint64_t id; /* The same at both ends, and unique in the network. */
     char *name;  /* The peer's full name. */
     char *place;
+    char *endpoint; /* Where a peer that dialled says that it listens, or "". */
     uint64_t peer_id;
     unsigned scope;
     uint64_t far_unit, told_unit; /* The peer's unit in that scope, and ours as it knows it. */
@@ -26,7 +28,8 @@ struct link {
     struct batch *hop;
     bool was_cleared;
 
-    uint64_t received;  /* Events. */
+    uint64_t received; /* Events. */
+    struct meter sending, receiving;
     int64_t round_trip; /* 0 until it is measured. */
 };
 

@@ -1,6 +1,7 @@
 #include "broker/network/ask.h"
 
 #include "broker/links/link.h"
+#include "broker/manage/remote.h"
 #include "broker/network/address.h"
 #include "broker/network/routes.h"
 #include "broker/recording/serving.h"
@@ -15,6 +16,7 @@ static responder *const responders[QUESTION_LIMIT] = {
     [QUESTION_ARCHIVES] = serving_describe_archive,
     [QUESTION_PAGE] = serving_read_page,
     [QUESTION_COPIED] = witness_answer,
+    [QUESTION_MANAGE] = remote_answer,
 };
 
 /* A question at one broker: the asker's, or one that it is passing on or answering. */

@@ -47,7 +47,8 @@ void network_init(struct broker *broker)
 
     struct buffer name = {0}, place = {0};
     buffer_printf(&name, "%s%s%s", config->cluster, *config->cluster ? "/" : "", config->name);
-    buffer_printf(&place, "%s on %s", config->listen.items[0], config->host);
+    buffer_printf(&place, "%s on %s",
+                  config->listen.count ? config->listen.items[0] : "no endpoint", config->host);
     network->full_name = name.data;
     network->place = place.data;
 

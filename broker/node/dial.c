@@ -7,6 +7,7 @@
 #include "broker/session.h"
 #include "broker/state.h"
 #include "connectors/wire/dialer.h"
+#include "connectors/wire/endpoint.h"
 
 #include <czmq.h>
 
@@ -36,12 +37,22 @@ static void on_closed(struct peer *peer)
     dialer_restart(dial->dialer);
 }
 
+/* It says where this broker listens, if that means anything from where the other is. */
 static void on_greet(void *context, struct buffer *options)
 {
     const struct dial *dial = context;
+    const struct strings *listen = &dial->broker->config->listen;
     link_introduce(dial->broker, options);
     if (dial->dialling->terms)
         options_append(options, BORDER_OPTION, bytes_of(""));
+    for (size_t i = 0; i < listen->count; i++) {
+        const char *own = listen->items[i];
+        if (endpoint_is_wildcard(own) ||
+            (endpoint_is_local(own) && !endpoint_is_local(dial->dialling->endpoint)))
+            continue;
+        options_append(options, "endpoint", bytes_of(own));
+        return;
+    }
 }
 
 static void on_opened(void *context, const struct message *welcome)

@@ -85,16 +85,11 @@ static void start_job(void *context, struct job *job)
     uv_queue_work(&work->node->loop, &work->request, run_work, finish_work);
 }
 
-static bool listens(const struct node *node)
-{
-    return !node->once || node->config->has_listen;
-}
-
 static void add_to_status(void *context, json_t *status)
 {
     const struct node *node = context;
     json_t *listen = json_array();
-    for (size_t i = 0; listens(node) && i < node->config->listen.count; i++)
+    for (size_t i = 0; i < node->config->listen.count; i++)
         json_array_append_new(listen, json_string(node->config->listen.items[i]));
     json_object_set_new(status, "listen", listen);
     json_object_set_new(status, "meshes",
@@ -128,7 +123,7 @@ static void announce(const struct node *node)
 {
     struct buffer line = {0};
     buffer_printf(&line, "%s is ready", node->config->name);
-    for (size_t i = 0; listens(node) && i < node->config->listen.count; i++)
+    for (size_t i = 0; i < node->config->listen.count; i++)
         buffer_printf(&line, "%s %s", i ? "," : " at", node->config->listen.items[i]);
     log_info("%s", buffer_string(&line));
     buffer_release(&line);
@@ -298,13 +293,13 @@ static rn_status open_sockets(struct node *node)
 {
     const struct config *config = node->config;
     rn_status status = listener_new(node->broker, &node->loop, &node->listener, node->error);
-    for (size_t i = 0; status == RN_OK && listens(node) && i < config->listen.count; i++) {
+    for (size_t i = 0; status == RN_OK && i < config->listen.count; i++) {
         status = listener_bind(node->listener, config->listen.items[i], node->error);
         if (status == RN_OK && !endpoint_is_local(config->listen.items[i]))
             log_warning("anybody who can reach %s may publish and read, unencrypted",
                         config->listen.items[i]);
     }
-    if (status == RN_OK && listens(node) && config->is_discoverable)
+    if (status == RN_OK && config->is_discoverable)
         status = open_beacon(node);
     for (size_t i = 0; status == RN_OK && i < config->links.count; i++)
         dialling_new(node->broker, config->links.items[i])->terms = config->link_terms[i];

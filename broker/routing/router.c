@@ -215,7 +215,8 @@ static void dispatch_run(struct broker *broker, struct run run)
 void router_count(struct broker *broker)
 {
     const struct unpacked *unpacked = &broker->router.unpacked;
-    broker->counters.published += unpacked->count;
+    if (unpacked->count && !voice_owns(unpacked->events[0].topic))
+        broker->counters.published += unpacked->count;
     for (struct run run = {0}; next_run(unpacked, &run);) {
         run.topic->events += run.end - run.start;
         run.topic->last_published = unpacked->events[run.end - 1].published;

@@ -23,14 +23,21 @@ const char *free_endpoint(void)
 
 struct node node_prepare(const char *name, const char *in_broker, const char *after_broker)
 {
+    const char *slash = strrchr(name, '/');
+    const char *cluster = slash ? scratch_printf(" cluster='%.*s'", (int)(slash - name), name) : "";
+    char *file = (char *)scratch_printf("%s", name);
+    for (char *at; (at = strchr(file, '/'));)
+        *at = '-';
+
     struct node node = {.name = name,
                         .endpoint = free_endpoint(),
-                        .data = scratch_path(scratch_printf("%s-data", name))};
+                        .data = scratch_path(scratch_printf("%s-data", file))};
     node.config = scratch_write(
-        scratch_printf("%s.xml", name),
-        scratch_printf("<runnel>\n<broker name='%s' listen='%s' data='%s'>%s</broker>\n%s</runnel>",
-                       name, node.endpoint, node.data, in_broker ? in_broker : "",
-                       after_broker ? after_broker : ""));
+        scratch_printf("%s.xml", file),
+        scratch_printf(
+            "<runnel>\n<broker name='%s'%s listen='%s' data='%s'>%s</broker>\n%s</runnel>",
+            slash ? slash + 1 : name, cluster, node.endpoint, node.data, in_broker ? in_broker : "",
+            after_broker ? after_broker : ""));
     return node;
 }
 

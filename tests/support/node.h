@@ -16,7 +16,7 @@ struct node {
 const char *free_endpoint(void);
 
 /* Writes the config of a broker with a free endpoint and a data folder of its own. `in_broker` and
- * `after_broker` are XML, or NULL. */
+ * `after_broker` are XML, or NULL. A name such as "eu/hub" gives it a cluster. */
 struct node node_prepare(const char *name, const char *in_broker, const char *after_broker);
 
 /* Starts a prepared or stopped node, and waits until it is ready. */

@@ -159,3 +159,8 @@ size_t count_lines(const char *text)
         count++;
     return count;
 }
+
+void assert_contains(const char *text, const char *part)
+{
+    cr_assert(text && strstr(text, part), "no \"%s\" in:\n%s", part, text ? text : "nothing");
+}

@@ -52,3 +52,5 @@ bool await_again(int64_t *deadline);
     cr_assert(await_again(&await_deadline), "still not true: %s", #condition)
 
 size_t count_lines(const char *text);
+
+void assert_contains(const char *text, const char *part);

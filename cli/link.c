@@ -1,0 +1,132 @@
+/* runnel link: adds, removes and lists a running broker's links. */
+#include "cli/report.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+struct task {
+    struct target target;
+    const char *operand;
+    int64_t patience;
+    json_t *answer;
+    struct buffer text; /* The answer for people, unless it is a report. */
+};
+
+static rn_status add(struct task *task, struct error *error)
+{
+    rn_status status =
+        target_link(task->target, task->operand, task->patience, &task->answer, error);
+    bool is_new = json_is_true(json_object_get(task->answer, "added"));
+    report_line(&task->text, "%s to %s at %s", is_new ? "linked" : "already linked",
+                text_of(task->answer, "peer"), text_of(task->answer, "endpoint"));
+    return status;
+}
+
+static rn_status remove_links(struct task *task, struct error *error)
+{
+    rn_status status =
+        target_unlink(task->target, task->operand, task->patience, &task->answer, error);
+    size_t index;
+    json_t *link;
+    json_array_foreach (json_object_get(task->answer, "removed"), index, link)
+        report_line(&task->text, "removed the link to %s", text_of(link, "peer"));
+    return status;
+}
+
+static rn_status list(struct task *task, struct error *error)
+{
+    json_t *whole;
+    rn_status status = target_ask(task->target, "status", NULL, &whole, error);
+    task->answer = json_pack("{sO?}", "links", json_object_get(whole, "links"));
+    json_decref(whole);
+    return status;
+}
+
+static const struct link_action {
+    const char *name, *operand;
+    rn_status (*run)(struct task *task, struct error *error);
+} actions[] = {
+    {"add", "an ENDPOINT", add},
+    {"remove", "an ENDPOINT or a NAME", remove_links},
+    {"list", NULL, list},
+};
+
+static rn_status find_action(const char *name, const char *operand,
+                             const struct link_action **found, struct error *error)
+{
+    for (const struct link_action *action = actions; action < actions + COUNT_OF(actions);
+         action++) {
+        if (strcmp(action->name, name) != 0)
+            continue;
+        *found = action;
+        if (!action->operand == !operand)
+            return RN_OK;
+        return FAIL(error, RN_INVALID, "link %s takes %s; see runnel link --help", name,
+                    action->operand ? action->operand : "only options");
+    }
+    return FAIL(error, RN_INVALID, "link has no action \"%s\"; write add, remove or list", name);
+}
+
+/* The broker has another working folder, so a socket's path is made absolute. */
+static const char *anchor(const char *operand, struct buffer *absolute)
+{
+    static const char ipc[] = "ipc://";
+    char folder[PATH_MAX];
+    if (!bytes_start_with(bytes_of(operand), ipc) || strchr("/@", operand[strlen(ipc)]) ||
+        !getcwd(folder, sizeof folder))
+        return operand;
+    buffer_printf(absolute, "%s%s/%s", ipc, folder, operand + strlen(ipc));
+    return buffer_string(absolute);
+}
+
+static rn_status run(const struct arguments *arguments, struct error *error)
+{
+    const struct link_action *action;
+    struct task task = {.operand = argument_operand(arguments, 1), .patience = USUAL_PATIENCE};
+    if (find_action(argument_operand(arguments, 0), task.operand, &action, error) != RN_OK ||
+        argument_duration(arguments, "timeout", &task.patience, error) != RN_OK)
+        return RN_INVALID;
+
+    struct connection connection;
+    struct buffer absolute = {0};
+    task.operand = anchor(task.operand, &absolute);
+    rn_status status = connection_prepare(&connection, arguments, error);
+    if (status == RN_OK)
+        status = connection_open(&connection, USUAL_PATIENCE, error);
+    task.target = (struct target){connection.client, argument_text(arguments, "node")};
+    if (status == RN_OK)
+        status = action->run(&task, error);
+
+    bool as_json = argument_given(arguments, "json");
+    if (status == RN_OK)
+        status = as_json || !task.text.size ? report_print_value(task.answer, as_json, error)
+                                            : report_write(&task.text, error);
+    json_decref(task.answer);
+    buffer_release(&task.text);
+    buffer_release(&absolute);
+    connection_release(&connection);
+    return status;
+}
+
+const struct command link_command = {
+    .name = "link",
+    .operands = "ACTION [ENDPOINT|NAME]",
+    .least_operands = 1,
+    .most_operands = 2,
+    .summary = "Adds, removes or lists the links of a running broker.\n\n"
+               "  add ENDPOINT          dial another broker, and wait until the link is up\n"
+               "  remove ENDPOINT|NAME  drain a link and end it, whichever side dialled\n"
+               "  list                  show each link's state, rates and queue\n\n"
+               "A change lasts until the broker that dials is restarted.",
+    .example = "runnel link add tcp://127.0.0.1:7470\n"
+               "runnel link remove hub --node eu/zurich/home",
+    .options =
+        (const struct command_option[]){
+            OPTION("timeout", "DURATION", "how long to wait for the change (5s)"),
+            OPTION("json", NULL, "print the answer as JSON"),
+            NODE_OPTION,
+            BROKER_OPTION,
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,33 @@
+/* Finds the running brokers of a topology file, and a way to manage each. They need not be linked
+ * yet: each network that turns up is entered through one of its brokers. */
+#pragma once
+
+#include "cli/target.h"
+#include "cli/topology/blueprint.h"
+
+struct sighting {
+    json_t *status; /* NULL if the broker was not found. */
+    struct target target;
+};
+
+struct survey {
+    const struct blueprint *blueprint;
+    struct sighting *sightings; /* One for each of the blueprint's brokers. */
+    rn_client **clients;
+    size_t client_count;
+};
+
+/* Starts at `entry`, if that is not NULL, and goes on to the endpoints in the file. A broker that
+ * is absent is no failure, but one under another name is. Release the result, even then. */
+rn_status survey_take(struct survey *survey, const struct blueprint *blueprint, const char *entry,
+                      struct error *error);
+void survey_release(struct survey *survey);
+
+/* Fails if a broker was not found, and names it. */
+rn_status survey_check_complete(const struct survey *survey, struct error *error);
+
+static inline const struct sighting *survey_sighting(const struct survey *survey,
+                                                     const struct blueprint_broker *broker)
+{
+    return &survey->sightings[broker - survey->blueprint->brokers];
+}

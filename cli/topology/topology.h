@@ -1,0 +1,29 @@
+/* The parts of `runnel topology`. */
+#pragma once
+
+#include "cli/topology/survey.h"
+
+/* Turns the status of every broker into {"brokers": [...], "links": [...]}, each link once. */
+json_t *topology_map(const json_t *statuses);
+
+/* Each appends a map. */
+typedef void topology_writer(const json_t *map, struct buffer *out);
+topology_writer topology_write_text, topology_write_dot, topology_write_xml;
+
+/* The first endpoint in a broker's status that could be dialled, or NULL. */
+const char *topology_endpoint_of(const json_t *status);
+
+struct reshaping {
+    const struct blueprint *blueprint;
+    const char *entry; /* A broker of the network, or NULL. */
+    int64_t patience;  /* For each link, and for the brokers' start. */
+    bool is_dry_run, as_json;
+};
+
+/* Adds the links that a complete survey lacks, then removes those that the blueprint does, and says
+ * so on stdout. If a link does not come up, none is removed. */
+rn_status topology_apply(const struct reshaping *reshaping, const struct survey *survey,
+                         struct error *error);
+
+/* Starts the absent brokers and applies the blueprint. Those brokers then run until a signal. */
+rn_status topology_up(const struct reshaping *reshaping, struct error *error);

@@ -1,0 +1,231 @@
+/* Starts the brokers of a blueprint. Each is a `runnel run --attached`, which reads its config from
+ * a pipe and stops when that closes. So it stops with this process however that ends, and even at
+ * the far end of ssh, which passes no signal on. */
+#include "cli/topology/topology.h"
+
+#include "base/open_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WAIT_FOR_STOP (15 * SECOND)
+
+struct child {
+    const struct blueprint_broker *broker;
+    pid_t id;
+    int config, log;
+    pthread_t relay;
+    atomic_bool is_ready, has_ended;
+};
+
+struct family {
+    struct child *children;
+    size_t count;
+};
+
+/* Passes the child's log on under its name, and learns from it how the child is doing. */
+static void *relay_log(void *context)
+{
+    struct child *child = context;
+    FILE *log = fdopen(child->log, "r");
+    for (char line[1024]; log && fgets(line, sizeof line, log);) {
+        line[strcspn(line, "\r\n")] = '\0';
+        command_log("%s: %s", child->broker->name, line);
+        if (strstr(line, " is ready"))
+            child->is_ready = true;
+    }
+    if (log)
+        fclose(log);
+    child->has_ended = true;
+    return NULL;
+}
+
+/* Returns 0, or the cause of a failure. */
+static int spawn(struct child *child, int input, int output)
+{
+    const char *const *command = child->broker->command;
+    size_t count = 0;
+    while (command && command[count])
+        count++;
+    const char **words = memory_zeroed((count + 4) * sizeof *words);
+    if (command)
+        memcpy(words, command, count * sizeof *words);
+    else
+        words[count++] = "runnel";
+    words[count++] = "run";
+    words[count] = "--attached";
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    char *self = realpath("/proc/self/exe", NULL);
+    int failure = posix_spawnp(&child->id, command || !self ? words[0] : self, &actions, NULL,
+                               (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    free(self);
+    free(words);
+    return failure;
+}
+
+/* If the child has gone, its log says why. */
+static void send_config(const struct blueprint *blueprint, const struct child *child)
+{
+    struct buffer config = {0};
+    blueprint_write_config(blueprint, child->broker, &config);
+    dprintf(child->config, "%s%c", buffer_string(&config), '\0');
+    buffer_release(&config);
+}
+
+static rn_status start(struct family *family, const struct blueprint *blueprint,
+                       const struct blueprint_broker *broker, struct error *error)
+{
+    struct child *child = &family->children[family->count];
+    int input[2] = {-1, -1}, output[2] = {-1, -1};
+    int failure = pipe2(input, O_CLOEXEC) || pipe2(output, O_CLOEXEC) ? errno : 0;
+    *child = (struct child){.broker = broker, .config = input[1], .log = output[0]};
+    if (!failure)
+        failure = spawn(child, input[0], output[1]);
+    if (!failure)
+        failure = pthread_create(&child->relay, NULL, relay_log, child);
+    close(input[0]);
+    close(output[1]);
+    if (failure) {
+        close(child->config);
+        close(child->log);
+        return FAIL(error, RN_FAILED, "%s:%u: cannot run %s to start %s: %s", broker->place.file,
+                    broker->place.line, broker->command ? broker->command[0] : "runnel",
+                    broker->name, strerror(failure));
+    }
+    family->count++;
+    send_config(blueprint, child);
+    return RN_OK;
+}
+
+static rn_status await_ready(const struct child *child, int64_t deadline, struct error *error)
+{
+    while (!child->is_ready && !child->has_ended && target_look_again(deadline)) {
+    }
+    if (child->is_ready)
+        return RN_OK;
+    if (child->has_ended)
+        return FAIL(error, RN_FAILED, "%s did not start; the log above has the cause",
+                    child->broker->name);
+    return FAIL(error, RN_FAILED, "%s is not ready yet; give a longer --timeout",
+                child->broker->name);
+}
+
+/* One that has no endpoint is found only once it has linked to another. */
+static rn_status find_all(const struct reshaping *reshaping, struct survey *survey,
+                          struct error *error)
+{
+    int64_t deadline = clock_steady() + reshaping->patience;
+    rn_status status;
+    do {
+        survey_release(survey);
+        status = survey_take(survey, reshaping->blueprint, reshaping->entry, error);
+        if (status == RN_OK)
+            status = survey_check_complete(survey, error);
+    } while (status == RN_UNREACHABLE && target_look_again(deadline));
+    return status;
+}
+
+static rn_status bring_up(const struct reshaping *reshaping, struct family *family,
+                          struct error *error)
+{
+    const struct blueprint *blueprint = reshaping->blueprint;
+    struct survey survey;
+    rn_status status = survey_take(&survey, blueprint, reshaping->entry, error);
+    for (size_t i = 0; status == RN_OK && i < blueprint->broker_count; i++) {
+        if (!survey.sightings[i].status)
+            status = start(family, blueprint, &blueprint->brokers[i], error);
+    }
+    int64_t deadline = clock_steady() + reshaping->patience;
+    for (size_t i = 0; status == RN_OK && i < family->count; i++)
+        status = await_ready(&family->children[i], deadline, error);
+    if (status == RN_OK)
+        status = find_all(reshaping, &survey, error);
+    if (status == RN_OK)
+        status = topology_apply(reshaping, &survey, error);
+    survey_release(&survey);
+    return status;
+}
+
+static size_t count_running(const struct family *family)
+{
+    size_t running = 0;
+    for (size_t i = 0; i < family->count; i++)
+        running += !family->children[i].has_ended;
+    return running;
+}
+
+/* The loss of one broker is for the network to get over, so the others run on. */
+static void stay(const struct family *family)
+{
+    for (size_t running = family->count; running && !connection_is_interrupted();) {
+        clock_sleep_until(clock_steady() + 100 * MILLISECOND);
+        size_t now = count_running(family);
+        if (now < running && !connection_is_interrupted())
+            command_log("a broker has ended; %zu of %zu still run", now, family->count);
+        running = now;
+    }
+}
+
+/* Returns one that ended badly, or NULL. */
+static const struct blueprint_broker *stop(struct family *family)
+{
+    for (size_t i = 0; i < family->count; i++)
+        close(family->children[i].config);
+    for (int64_t end = clock_steady() + WAIT_FOR_STOP;
+         count_running(family) && clock_steady() < end;)
+        clock_sleep_until(clock_steady() + 10 * MILLISECOND);
+
+    const struct blueprint_broker *failed = NULL;
+    for (struct child *child = family->children; child < family->children + family->count;
+         child++) {
+        int outcome = 0;
+        if (!child->has_ended) {
+            kill(child->id, SIGKILL);
+            pthread_cancel(child->relay); /* What the child started may hold the pipe open. */
+        }
+        pthread_join(child->relay, NULL);
+        while (waitpid(child->id, &outcome, 0) < 0 && errno == EINTR) {
+        }
+        /* Ctrl-C also reaches a command such as ssh, whose status then says nothing. */
+        if (outcome && !(child->broker->command && connection_is_interrupted()))
+            failed = child->broker;
+    }
+    return failed;
+}
+
+rn_status topology_up(const struct reshaping *reshaping, struct error *error)
+{
+    size_t count = reshaping->blueprint->broker_count;
+    struct family family = {.children = memory_zeroed(count * sizeof *family.children)};
+    open_files_raise_limit();
+    connection_catch_signals();
+    rn_status status = bring_up(reshaping, &family, error);
+    if (status == RN_OK && family.count)
+        command_log("the network is up; Ctrl-C stops what was started here, %zu of %zu brokers",
+                    family.count, count);
+    else if (status == RN_OK)
+        command_log("the network is up; every broker was running already");
+    if (status == RN_OK)
+        stay(&family);
+    else if (connection_is_interrupted())
+        error_set(error, "interrupted before the network was up");
+
+    const struct blueprint_broker *failed = stop(&family);
+    if (status == RN_OK && failed)
+        status = FAIL(error, RN_FAILED, "%s ended badly; see its log above", failed->name);
+    free(family.children);
+    return status;
+}
