@@ -26,6 +26,7 @@ rn_status broker_new(const struct config *config, const struct broker_host *host
         random_fill(made->id, sizeof made->id);
     router_init(&made->router);
     network_init(made);
+    timekeeper_start(made);
 
     rn_status status = recorder_open(made, error);
     if (status != RN_OK)
@@ -55,7 +56,12 @@ void broker_destroy(struct broker **broker)
 
 void broker_set_time(struct broker *broker, struct moment now)
 {
-    broker->now = now;
+    timekeeper_set(broker, now);
+}
+
+int64_t broker_epoch(const struct broker *broker)
+{
+    return broker->now.wall - broker->now.steady;
 }
 
 static void keep_time(struct broker *broker)
@@ -75,6 +81,7 @@ static void keep_time(struct broker *broker)
         recorder_sweep(broker);
         leftovers_sweep(&broker->leftovers, now);
         statistics_sweep(broker);
+        timekeeper_sweep(broker);
     }
 }
 
@@ -88,6 +95,7 @@ int64_t broker_turn(struct broker *broker)
 {
     int64_t due;
     keep_time(broker);
+    timekeeper_run(broker);
     bool links_are_leaving = diallings_review(broker);
     do {
         sessions_reap(broker);

@@ -20,6 +20,9 @@ struct broker_host {
     void (*start_job)(void *context, struct job *job);
     void (*add_to_status)(void *context, json_t *status);
 
+    /* For measuring round trips. NULL if no time passes within a turn. */
+    int64_t (*read_steady)(void);
+
     /* NULL for the kernel's. A simulation gives its own, so that a run can be repeated. */
     void (*fill_random)(void *context, void *out, size_t size);
 };
@@ -35,8 +38,11 @@ rn_status broker_new(const struct config *config, const struct broker_host *host
 /* After broker_close(), once no job is running. */
 void broker_destroy(struct broker **broker);
 
-/* Call it before passing in what has arrived. */
+/* Call it with the system's clocks before passing in what has arrived. */
 void broker_set_time(struct broker *broker, struct moment now);
+
+/* The network's time of day, less the steady clock. */
+int64_t broker_epoch(const struct broker *broker);
 
 /* Call it afterwards: it sends what has become due, and returns when it next needs a turn. Sending
  * waits until here so that events which arrived together leave together. */

@@ -27,6 +27,7 @@ struct config {
     const char *host;    /* This machine's name. */
     const char *cluster; /* "" unless written. */
     struct strings tags;
+    bool has_trusted_clock;
     const char *data; /* The data folder, which may not exist yet. */
 
     bool has_broker;       /* Whether a <broker> was written. */

@@ -89,6 +89,7 @@ rn_status report_status(struct broker *broker, struct bytes options, json_t **an
         "retained", number(broker->retained.by_topic.count), "sessions",
         number(broker->sessions.count - broker->links.count - (broker->voice.session != NULL)));
     add_subscriptions(broker, status);
+    json_object_set_new(status, "clock", timekeeper_describe(broker));
     json_object_set_new(status, "links", linking_describe(broker));
     if (broker->recorder.archive)
         json_object_set_new(status, "archive", describe_archive(broker));

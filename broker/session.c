@@ -83,6 +83,7 @@ static void welcome(struct session *session, const struct message *hello)
         link_introduce(session->broker, &options);
     else
         options_append(&options, "name", bytes_of(session->broker->config->name));
+    timekeeper_introduce(session->broker, &options);
     session_send(session, &(struct message){.type = MESSAGE_WELCOME,
                                             .id = hello->id,
                                             .code = PROTOCOL_VERSION,
@@ -128,9 +129,7 @@ static void take_bye(struct session *session, const struct message *bye)
 
 static void take_ping(struct session *session, const struct message *ping)
 {
-    session_send(session, &(struct message){.type = MESSAGE_PONG,
-                                            .id = ping->id,
-                                            .count = (uint64_t)session->broker->now.wall});
+    timekeeper_tell(session, MESSAGE_PONG, ping->id);
 }
 
 static void take_pong(struct session *session, const struct message *pong)
@@ -163,6 +162,7 @@ static const struct {
     [MESSAGE_WANTS] = {NULL, border_take_wants},
     [MESSAGE_WANTS_ECHO] = {NULL, border_take_echo},
     [MESSAGE_REPLY] = {NULL, asks_take_answer},
+    [MESSAGE_CLOCK] = {NULL, timekeeper_take_clock},
 };
 
 void session_receive(struct session *session, const struct message *message)

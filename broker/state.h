@@ -10,6 +10,7 @@
 #include "broker/routing/retained.h"
 #include "broker/routing/router.h"
 #include "broker/statistics.h"
+#include "broker/time/timekeeper.h"
 #include "broker/voice.h"
 
 /* In events. */
@@ -21,7 +22,7 @@ struct broker {
     const struct config *config;
     struct broker_host host;
     char id[ORIGIN_SIZE]; /* New at each start. */
-    struct moment now;
+    struct moment now;    /* Its `wall` is network time, which can step. */
     int64_t started, next_tick, next_sweep;
     bool draining;
     struct counters counters;
@@ -46,6 +47,7 @@ struct broker {
     struct recorder recorder;
     struct cursors cursors;
     struct history history;
+    struct timekeeper timekeeper;
     struct voice voice;
     struct statistics statistics;
     struct list referrals;

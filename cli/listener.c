@@ -36,8 +36,24 @@ rn_status listener_set_time(struct listener *listener, const struct arguments *a
         return RN_OK;
     rn_status status =
         timestamp_parse(bytes_of(text), listener->printer.zone, clock_wall(), time, error);
+    listener->typed_times[listener->option_count] = text;
     listener_set_number(listener, name, *time);
     return argument_blame(option, status, error);
+}
+
+rn_status listener_open(struct listener *listener, int64_t patience, struct error *error)
+{
+    rn_status status = connection_open(&listener->connection, patience, error);
+    int64_t now = status == RN_OK ? client_time(listener->connection.client) : 0;
+    for (size_t i = 0; status == RN_OK && i < listener->option_count; i++) {
+        const char *text = listener->typed_times[i];
+        int64_t time = 0;
+        if (!text)
+            continue;
+        status = timestamp_parse(bytes_of(text), listener->printer.zone, now, &time, error);
+        snprintf(listener->numbers[i], sizeof listener->numbers[i], "%" PRId64, time);
+    }
+    return status;
 }
 
 rn_status listener_select(struct listener *listener, const struct arguments *arguments,

@@ -13,6 +13,7 @@ struct listener {
 
     const char *options[2 * 12 + 1]; /* For rn_subscribe() or rn_replay(). */
     char numbers[12][24];
+    const char *typed_times[12]; /* For those of the numbers that are times. */
     size_t option_count;
 
     uint64_t wanted;    /* It ends after this many events, */
@@ -46,6 +47,9 @@ void listener_set_number(struct listener *listener, const char *name, int64_t va
 rn_status listener_set_time(struct listener *listener, const struct arguments *arguments,
                             const char *option, const char *name, int64_t *time,
                             struct error *error);
+
+/* Opens the connection, and reads times such as -10m again, by the broker's clock. */
+rn_status listener_open(struct listener *listener, int64_t patience, struct error *error);
 
 /* Prints events and logs gaps. Gives RN_OK once it has those it wanted or all of a replay, RN_END
  * if stdout's reader left, and RN_TIMEOUT when it is idle or interrupted. */

@@ -85,7 +85,7 @@ static rn_status prepare(struct publisher *publisher, const struct arguments *ar
     const char *rate = argument_text(arguments, "rate");
     rn_status status = connection_prepare(&publisher->connection, arguments, error);
     if (status == RN_OK)
-        status = stamper_start(&publisher->stamper, publisher->connection.topic, arguments, error);
+        status = stamper_start(&publisher->stamper, &publisher->connection, arguments, error);
     if (status == RN_OK && rate)
         status = read_rate(publisher, rate, error);
     if (status == RN_OK)

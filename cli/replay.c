@@ -199,7 +199,7 @@ static rn_status run(const struct arguments *arguments, struct error *error)
     if (status == RN_OK)
         status = read_order_and_speed(&replay, arguments, error);
     if (status == RN_OK)
-        status = connection_open(&replay.listener.connection, USUAL_PATIENCE, error);
+        status = listener_open(&replay.listener, USUAL_PATIENCE, error);
     if (status == RN_OK)
         status = play(&replay, error);
     windows_destroy(&replay.windows);

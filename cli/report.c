@@ -83,6 +83,8 @@ static void write_number(const struct page *page, const char *name, const json_t
         write_seconds(out, (long long)json_number_value(value));
     else if (strcmp(name, "delay") == 0)
         report_append_delay(out, integer);
+    else if (strcmp(name, "offset") == 0)
+        buffer_printf(out, "%+.4f s", (double)integer / SECOND);
     else if (is_time && integer == 0)
         write_text(out, "-");
     else if (is_time)

@@ -1,6 +1,5 @@
 #include "cli/stamper.h"
 
-#include "base/clock.h"
 #include "channels/topic.h"
 
 /* `strings` has room for it already, so that earlier ones stay where they are. */
@@ -70,13 +69,16 @@ static rn_status read_topic(struct stamper *stamper, struct bytes topic, struct 
     return RN_OK;
 }
 
-rn_status stamper_start(struct stamper *stamper, const char *topic,
+rn_status stamper_start(struct stamper *stamper, const struct connection *connection,
                         const struct arguments *arguments, struct error *error)
 {
+    const char *topic = connection->topic;
     unsigned flags = (argument_given(arguments, "retain") ? RN_RETAIN : 0u) |
                      (argument_given(arguments, "durable") ? RN_DURABLE : 0u);
-    *stamper = (struct stamper){
-        .topic = topic, .envelope = *RN_ENVELOPE(.flags = flags), .keeps_topic = !topic};
+    *stamper = (struct stamper){.topic = topic,
+                                .envelope = *RN_ENVELOPE(.flags = flags),
+                                .client = connection->client,
+                                .keeps_topic = !topic};
     if (topic && read_topic(stamper, bytes_of(topic), error) != RN_OK)
         return RN_INVALID;
     return argument_blame("header", read_headers(stamper, arguments, error), error);
@@ -98,7 +100,7 @@ static rn_status render_topic(struct stamper *stamper, const struct file_record 
 {
     struct event event = record->event;
     event.attributes = buffer_bytes(&stamper->attributes);
-    event.time = record->has_time ? event.time : clock_wall();
+    event.time = record->has_time ? event.time : client_time(stamper->client);
     subject_set(stamper->subject, &event);
     enum rendering rendering =
         template_render(stamper->template, stamper->subject, &stamper->topic_text);

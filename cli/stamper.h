@@ -1,7 +1,7 @@
 /* Gives each record that `pub` reads its topic and its envelope. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/connection.h"
 #include "connectors/files/reader.h"
 #include "filters/expression.h"
 
@@ -10,6 +10,7 @@ struct stamper {
     const char *topic;
     rn_envelope envelope;
 
+    rn_client *client;         /* For the time. */
     struct template *template; /* NULL unless the topic is one. */
     struct subject *subject;
     bool keeps_topic;         /* Each record brings its own. */
@@ -19,9 +20,9 @@ struct stamper {
     struct buffer topic_text, strings, headers;
 };
 
-/* Reads --header, --retain and --durable. `topic` may be a template, or NULL to keep each record's
- * own. A zeroed stamper may be released too. */
-rn_status stamper_start(struct stamper *stamper, const char *topic,
+/* Reads --header, --retain and --durable. The connection's topic may be a template, or NULL to keep
+ * each record's own. A zeroed stamper may be released too. */
+rn_status stamper_start(struct stamper *stamper, const struct connection *connection,
                         const struct arguments *arguments, struct error *error);
 void stamper_release(struct stamper *stamper);
 

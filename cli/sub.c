@@ -74,7 +74,7 @@ static rn_status subscribe(struct listener *listener, uint32_t *subscription, st
 {
     struct connection *connection = &listener->connection;
     int64_t patience = listener->idle_limit == NEVER ? USUAL_PATIENCE : listener->idle_limit;
-    rn_status status = connection_open(connection, patience, error);
+    rn_status status = listener_open(listener, patience, error);
     if (status != RN_OK)
         return status;
     status = rn_subscribe(connection->client, connection->topic, listener->options, subscription);

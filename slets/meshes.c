@@ -1,4 +1,5 @@
 /* The life of a node's meshes, as other threads see it. */
+#include "base/clock.h"
 #include "base/log.h"
 #include "slets/runtime.h"
 
@@ -108,6 +109,7 @@ rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started
 {
     struct meshes *meshes = *started = memory_zeroed(sizeof *meshes);
     meshes->setup = *setup;
+    meshes->epoch = clock_epoch(clock_steady);
     meshes->host = (struct slet_host){.once = setup->on_drained != NULL, .passage = passage_new()};
     int failure = uv_loop_init(&meshes->loop);
     if (failure) {
@@ -130,6 +132,11 @@ void meshes_begin(struct meshes *meshes)
 {
     atomic_store(&meshes->asked_to_begin, true);
     uv_async_send(&meshes->bell);
+}
+
+void meshes_set_epoch(struct meshes *meshes, int64_t epoch)
+{
+    atomic_store_explicit(&meshes->epoch, epoch, memory_order_relaxed);
 }
 
 static json_t *slet_status(const struct runner *runner)

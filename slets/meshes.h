@@ -31,6 +31,9 @@ rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started
 /* Lets the sources emit. Any thread may call, and it does not block. */
 void meshes_begin(struct meshes *meshes);
 
+/* Gives the network's time of day, less clock_steady(). Any thread may call. */
+void meshes_set_epoch(struct meshes *meshes, int64_t epoch);
+
 /* A new array of {"name", "slets": [{"name", "kind", "in", "out", "rejected", "errors"}]}. Any
  * thread may call until meshes_destroy(), and it does not block. */
 json_t *meshes_status(const struct meshes *meshes);

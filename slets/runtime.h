@@ -66,6 +66,7 @@ struct meshes {
     uv_loop_t loop;
     uv_async_t bell;
     atomic_bool asked_to_begin, asked_to_stop;
+    _Atomic int64_t epoch; /* The network's time of day, less clock_steady(). */
     uv_idle_t turns;
     uv_timer_t deadline;
 

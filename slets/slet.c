@@ -108,6 +108,12 @@ void slet_set_load(struct slet *slet, enum load load)
     runner->load = load;
 }
 
+int64_t slet_time(struct slet *slet)
+{
+    const struct meshes *meshes = runner_of(slet)->meshes;
+    return clock_steady() + atomic_load_explicit(&meshes->epoch, memory_order_relaxed);
+}
+
 /* Counting */
 
 void slet_count_in(struct slet *slet, uint64_t count)

@@ -74,6 +74,9 @@ enum load {
 
 void slet_set_load(struct slet *slet, enum load load);
 
+/* The network's time of day, for an item that has none of its own. */
+int64_t slet_time(struct slet *slet);
+
 /* For status: items that came from outside the mesh, or that have safely left it. */
 void slet_count_in(struct slet *slet, uint64_t count);
 void slet_count_out(struct slet *slet, uint64_t count);

@@ -103,6 +103,7 @@ enum {
     BROKER_TAGS,
     BROKER_LISTEN,
     BROKER_DATA,
+    BROKER_CLOCK,
 };
 
 static const struct property broker_properties[] = {
@@ -111,6 +112,8 @@ static const struct property broker_properties[] = {
     [BROKER_TAGS] = {"tags", tags_type, "words with commas between, such as gpu,trusted"},
     [BROKER_LISTEN] = {"listen", endpoint_type, "an endpoint on this machine's loopback"},
     [BROKER_DATA] = {"data", path_type, "the folder of the archive"},
+    [BROKER_CLOCK] = {"clock", text_type, "trusted, to have linked brokers follow this one's time",
+                      .choices = NAMES("trusted")},
     {0},
 };
 
@@ -321,6 +324,7 @@ void config_read_broker(struct checker *checker, struct config *config,
     config->host = host_name(pool);
     config->data = data ? data : default_data(pool);
     config->has_data = data != NULL;
+    config->has_trusted_clock = settings[BROKER_CLOCK].written;
     config->cluster = settings[BROKER_CLUSTER].text ? settings[BROKER_CLUSTER].text : "";
     if (settings[BROKER_TAGS].text)
         config->tags = *(const struct strings *)settings[BROKER_TAGS].compiled;

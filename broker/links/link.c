@@ -156,6 +156,7 @@ void link_open(struct session *session, const struct message *greeting, uint64_t
     end_predecessors(link);
     routes_refresh(broker);
     list_append(&broker->links, &link->in_broker);
+    timekeeper_greet(link);
     if (is_border(greeting))
         border_open(link);
     else

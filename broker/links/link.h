@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "broker/delivery/subscription.h"
 #include "broker/statistics.h"
+#include "broker/time/timekeeper.h"
 
 #define BORDER_OPTION "border" /* In a HELLO, and so in its WELCOME. */
 
@@ -31,6 +32,7 @@ struct link {
     uint64_t received; /* Events. */
     struct meter sending, receiving;
     int64_t round_trip; /* 0 until it is measured. */
+    struct link_clock clock;
 };
 
 /* Appends the options by which a HELLO or WELCOME names its broker. */

@@ -181,7 +181,8 @@ int64_t dials_follow(struct broker *broker, uv_loop_t *loop)
 bool dials_are_up(const struct broker *broker)
 {
     list_each (dialling, &broker->diallings, struct dialling, in_broker) {
-        if (!dialling->session || !dialling->session->link->is_up)
+        if (!dialling->session || !dialling->session->link->is_up ||
+            !dialling->session->link->clock.gauge.has_measured)
             return false;
     }
     return true;

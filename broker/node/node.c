@@ -53,7 +53,8 @@ struct node {
 
 static struct moment moment_now(void)
 {
-    return (struct moment){clock_steady(), clock_wall()};
+    int64_t epoch = clock_epoch(clock_steady), steady = clock_steady();
+    return (struct moment){steady, steady + epoch};
 }
 
 struct work {
@@ -217,6 +218,8 @@ static void take_turn(uv_prepare_t *turn)
     dials_receive(node->broker, now.steady);
 
     int64_t deadline = broker_turn(node->broker);
+    if (node->meshes)
+        meshes_set_epoch(node->meshes, broker_epoch(node->broker));
     advance_phase(node, now.steady);
     if (node->phase == CLOSING) {
         dials_close(node->broker);
@@ -314,8 +317,10 @@ rn_status node_run(const struct config *config, bool once, struct error *error)
     if (failure)
         return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));
 
-    struct broker_host host = {
-        .context = &node, .start_job = start_job, .add_to_status = add_to_status};
+    struct broker_host host = {.context = &node,
+                               .start_job = start_job,
+                               .add_to_status = add_to_status,
+                               .read_steady = clock_steady};
     node.status = broker_new(config, &host, moment_now(), &node.broker, error);
     if (node.status == RN_OK)
         node.status = open_sockets(&node);

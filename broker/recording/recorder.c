@@ -286,7 +286,7 @@ static void start_commit(struct broker *broker)
 
     commit->job = (struct job){run_commit, finish_commit};
     commit->broker = broker;
-    commit->now = broker->now.wall;
+    commit->now = timekeeper_system_time(broker); /* Another's clock must not expire events. */
     commit->upkeep = recorder->upkeep_is_due;
     commit->is_running = true;
     recorder->upkeep_is_due = false;

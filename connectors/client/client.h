@@ -10,12 +10,15 @@ rn_client *client_new_in(void *context);
 /* The event behind what rn_next() gave. */
 const struct event *client_event(const rn_event *event);
 
-/* Publishes an event's topic, time, flags, attributes and payload under this client's identity.
+/* Publishes an event's topic, times, flags, attributes and payload under this client's identity.
  * It never waits: a caller with its own loop stops while client_is_backlogged(), and looks again
  * when rn_descriptor() is readable and rn_next() has given RN_TIMEOUT. It fails only if this event
  * is invalid; client_take_refusal() has what the broker refuses later. */
 rn_status client_post(rn_client *client, const struct event *event);
 bool client_is_backlogged(rn_client *client);
+
+/* The time of day at the broker. */
+int64_t client_time(rn_client *client);
 
 /* How many events the broker has refused since the last call. rn_error() then says why. */
 uint64_t client_take_refusal(rn_client *client);

@@ -6,10 +6,11 @@
 #define LINGER (1 * MILLISECOND) /* The longest that the tail of a burst waits to be sent. */
 #define ROUNDS (100 * MILLISECOND)
 
-static void rest(struct keeper *keeper)
+static void rest(struct keeper *keeper, int64_t due)
 {
     if (!atomic_load(&keeper->alert)) {
         int64_t until = clock_steady() + ROUNDS;
+        until = due < until ? due : until;
         struct timespec deadline = {.tv_sec = until / SECOND, .tv_nsec = until % SECOND};
         sem_clockwait(&keeper->bell, CLOCK_MONOTONIC, &deadline);
     }
@@ -20,12 +21,14 @@ static void rest(struct keeper *keeper)
 static void *keep(void *argument)
 {
     rn_client *client = argument;
-    for (; !atomic_load(&client->keeper.stopping); rest(&client->keeper)) {
+    for (int64_t due; !atomic_load(&client->keeper.stopping); rest(&client->keeper, due)) {
+        due = NEVER;
         if (pthread_mutex_trylock(&client->lock) != 0)
             continue; /* The caller is in, and does all this itself. */
         atomic_store(&client->keeper.alert, client->outbox.open.count > 0);
         outbox_seal(client);
         client_service(client);
+        due = client->due;
         client_leave(client, RN_OK);
     }
     return NULL;

@@ -9,6 +9,10 @@
  * does one that would only queue at the broker. */
 #define BURST_SPACING (250 * MICROSECOND)
 
+/* When the broker's time is corrected backwards by no more than this, stamps stand still rather
+ * than run back. */
+#define WAITED_OUT_MAX (100 * MILLISECOND)
+
 struct sealed_batch {
     struct list_node node;
     struct batch *batch;
@@ -131,6 +135,14 @@ static rn_status check(rn_client *client, const struct event *event)
     return event_check_size(event, &client->error);
 }
 
+static int64_t stamp(rn_client *client)
+{
+    int64_t now = dialer_time(client->dialer), *last = &client->outbox.last_stamp;
+    if (now > *last || *last - now > WAITED_OUT_MAX)
+        *last = now;
+    return *last;
+}
+
 static void add(rn_client *client, struct event *event)
 {
     struct outbox *outbox = &client->outbox;
@@ -187,7 +199,7 @@ rn_status outbox_publish(rn_client *client, struct event *event, const int64_t *
         status = make_room(client, deadline);
     if (status != RN_OK)
         return status;
-    event->published = clock_wall();
+    event->published = stamp(client);
     event->time = time ? *time : event->published;
     add(client, event);
     return RN_OK;
@@ -237,10 +249,16 @@ rn_status client_post(rn_client *client, const struct event *event)
         status = check(client, event);
     if (status == RN_OK) {
         struct event posted = *event;
-        posted.published = clock_wall();
         add(client, &posted);
     }
     return client_leave(client, status);
+}
+
+int64_t client_time(rn_client *client)
+{
+    int64_t time = client_enter(client) == RN_OK ? dialer_time(client->dialer) : clock_wall();
+    client_leave(client, RN_OK);
+    return time;
 }
 
 bool client_is_backlogged(rn_client *client)

@@ -30,7 +30,8 @@ struct outbox {
     struct batch_writer open;
     struct buffer checked_topic, attributes;
     bool open_is_durable;
-    int64_t last_sealed; /* By the wall clock, which each event reads anyway. */
+    int64_t last_stamp;
+    int64_t last_sealed; /* By its stamp, so that it takes no other reading of a clock. */
 
     struct list sealed;
     struct sealed_batch *unsent; /* The first in `sealed` that this session has not been sent. */

@@ -102,15 +102,12 @@ static void ping(struct dialer *dialer)
 }
 
 /* A broker states its clocks in its answers, and in a PING when its time has stepped. */
-static void follow_clock(struct dialer *dialer, uint64_t uptime, uint64_t time, int64_t asked_at)
+static void follow_clock(struct dialer *dialer, struct clocks clocks, bool is_answer)
 {
-    struct reading reading;
-    if (!time || !reading_from(uptime, time, &reading))
-        return;
-    if (asked_at)
-        gauge_take(&dialer->gauge, asked_at, reading.uptime, clock_elapsed());
+    if (is_answer)
+        gauge_take(&dialer->gauge, dialer->asked_at, clocks.uptime, clock_elapsed());
     if (dialer->gauge.has_measured)
-        dialer->time_epoch = estimate_or_own(gauge_estimate(&dialer->gauge, reading.epoch),
+        dialer->time_epoch = estimate_or_own(gauge_estimate(&dialer->gauge, clocks.epoch),
                                              clock_epoch(clock_elapsed));
 }
 
@@ -150,16 +147,32 @@ static void give_up(struct dialer *dialer, rn_status status, struct bytes reason
 
 static void take_welcome(struct dialer *dialer, const struct message *welcome)
 {
-    struct reader clocks = reader_of(options_find(welcome->options, "clock"));
-    uint64_t uptime = read_varint(&clocks), time = read_varint(&clocks);
+    struct clocks clocks;
     dialer->gauge = (struct gauge){0};
-    follow_clock(dialer, uptime, time, dialer->asked_at);
+    if (clocks_find(welcome->options, &clocks))
+        follow_clock(dialer, clocks, true);
 
     for (size_t i = 0; i < dialer->race.count; i++)
         dialer->race.entrants[i].refusals = 0;
     enter(dialer, OPEN);
     ping(dialer); /* Now, before the connection is busy. */
     dialer->events->opened(dialer->context, welcome);
+}
+
+static void take_ping(struct dialer *dialer, const struct message *ping)
+{
+    struct clocks clocks;
+    if (clocks_from(ping->code, ping->count, &clocks))
+        follow_clock(dialer, clocks, false);
+    transmit(dialer, &(struct message){.type = MESSAGE_PONG, .id = ping->id});
+}
+
+static void take_pong(struct dialer *dialer, const struct message *pong)
+{
+    struct clocks clocks;
+    if (clocks_from(pong->code, pong->count, &clocks))
+        follow_clock(dialer, clocks, true);
+    dialer->asked_at = 0;
 }
 
 static void take_parcel(void *context, const struct parcel *parcel)
@@ -178,14 +191,10 @@ static void take_parcel(void *context, const struct parcel *parcel)
         if (message->type == MESSAGE_WELCOME && message->id == dialer->epoch)
             take_welcome(dialer, message);
     } else if (message->type == MESSAGE_PING) {
-        follow_clock(dialer, message->code, message->count, 0);
-        transmit(dialer, &(struct message){.type = MESSAGE_PONG,
-                                           .id = message->id,
-                                           .count = (uint64_t)dialer_time(dialer)});
+        take_ping(dialer, message);
     } else if (message->type == MESSAGE_PONG && dialer->asked_at &&
                message->id == (uint64_t)dialer->asked_at) {
-        follow_clock(dialer, message->code, message->count, dialer->asked_at);
-        dialer->asked_at = 0;
+        take_pong(dialer, message);
     } else {
         dialer->events->received(dialer->context, message);
     }

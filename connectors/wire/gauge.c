@@ -1,24 +1,37 @@
 #include "connectors/wire/gauge.h"
 
+#include "connectors/wire/message.h"
+
 #include <stdlib.h>
 
 /* Two clocks are never read at quite the same moment. */
 #define READING_ERROR (100 * MICROSECOND)
 
-#define YEAR (SECOND * 86400 * 365)
-#define UPTIME_MAX (40 * YEAR)
-#define TIME_MAX (200 * YEAR)
+#define TIME_MAX (5 * UPTIME_MAX)
 
 enum {
     SMOOTHING = 8 /* As in TCP. */
 };
 
-bool reading_from(uint64_t uptime, uint64_t time, struct reading *reading)
+bool clocks_from(uint64_t uptime, uint64_t time, struct clocks *clocks)
 {
-    if (uptime > UPTIME_MAX || time > TIME_MAX)
+    if (uptime > UPTIME_MAX || time == 0 || time > TIME_MAX)
         return false;
-    *reading = (struct reading){(int64_t)uptime, (int64_t)time - (int64_t)uptime};
+    *clocks = (struct clocks){(int64_t)uptime, (int64_t)time - (int64_t)uptime};
     return true;
+}
+
+void clocks_append(struct buffer *options, uint64_t uptime, uint64_t time)
+{
+    char value[2 * VARINT_MAX_SIZE], *end = put_varint(put_varint(value, uptime), time);
+    options_append(options, "clock", (struct bytes){value, (size_t)(end - value)});
+}
+
+bool clocks_find(struct bytes options, struct clocks *clocks)
+{
+    struct reader value = reader_of(options_find(options, "clock"));
+    uint64_t uptime = read_varint(&value), time = read_varint(&value);
+    return clocks_from(uptime, time, clocks);
 }
 
 void gauge_take(struct gauge *gauge, int64_t sent, int64_t uptime, int64_t received)

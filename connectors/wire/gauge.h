@@ -6,12 +6,13 @@
  * quickest trip. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/clock.h"
 
-#include <stdbool.h>
+#define UPTIME_MAX (SECOND * 86400 * 365 * 40)
 
 /* A peer's clocks at one moment. Its uptime never steps, so that is what a gauge follows. */
-struct reading {
+struct clocks {
     int64_t uptime;
     int64_t epoch; /* Its time of day, less that. */
 };
@@ -26,7 +27,11 @@ struct gauge {
 
 /* False if no clock could show these, as sent by a peer. Sums of those that pass cannot overflow.
  */
-bool reading_from(uint64_t uptime, uint64_t time, struct reading *reading);
+bool clocks_from(uint64_t uptime, uint64_t time, struct clocks *clocks);
+
+/* The same two numbers, as an option of a message. */
+void clocks_append(struct buffer *options, uint64_t uptime, uint64_t time);
+bool clocks_find(struct bytes options, struct clocks *clocks);
 
 /* The peer's uptime was `uptime` at some moment between this side's `sent` and `received`. */
 void gauge_take(struct gauge *gauge, int64_t sent, int64_t uptime, int64_t received);

@@ -41,6 +41,7 @@ enum message_type {
     MESSAGE_ECHO = 21,
     MESSAGE_QUESTION = 22,
     MESSAGE_REPLY = 23,
+    MESSAGE_CLOCK = 24,
     MESSAGE_WANTS = 25,
     MESSAGE_WANTS_ECHO = 26,
     MESSAGE_TYPE_LIMIT
@@ -58,6 +59,7 @@ enum {
     ECHO_DOUBTFUL = 1,
     REPLY_IS_LAST = 1,
     WANTS_ALONE = 1,
+    CLOCK_ECHOES = 1,
 };
 
 /* The `flags` of an ACK. */

@@ -37,8 +37,8 @@ typedef struct rn_event rn_event;
 
 RN_API rn_client *rn_client_new(void);
 
-/* Waits until a broker answers. `brokers` is a list of endpoints with commas between, tried in
- * turn; NULL means $RUNNEL_BROKER, or else tcp://127.0.0.1:7460. */
+/* Waits until a broker answers. `brokers` is a list of endpoints with commas between, of which
+ * the nearest is used; NULL means $RUNNEL_BROKER, or else tcp://127.0.0.1:7460. */
 RN_API rn_status rn_connect(rn_client *client, const char *brokers);
 
 /* How long any call waits for a broker that is absent or lost: 5 s unless set. */

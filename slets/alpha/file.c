@@ -1,5 +1,4 @@
 /* The `file` source: each record of a file or a pipe, once. */
-#include "base/clock.h"
 #include "base/log.h"
 #include "connectors/files/reader.h"
 #include "slets/alpha/intake.h"
@@ -84,7 +83,7 @@ static enum progress work(struct slet *slet)
     struct items *items = NULL;
     struct error error;
     rn_status status = RN_OK;
-    int64_t now = clock_wall();
+    int64_t now = slet_time(slet);
 
     for (int i = 0; i < INTAKE_TURN_ITEMS && !items_are_full(items); i++) {
         const struct file_record *record;

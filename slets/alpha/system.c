@@ -24,7 +24,7 @@ static void emit(struct slet *slet, struct bytes reading)
 {
     struct passage *passage = slet->host->passage;
     struct items *items = NULL;
-    int64_t now = clock_wall();
+    int64_t now = slet_time(slet);
     slet_count_in(slet, 1);
     passage_begin(passage, &(struct event){.published = now, .time = now, .payload = reading});
     if (passage_render_topic(passage, &slet->settings[TOPIC]) == VERDICT_REJECT)

@@ -64,8 +64,10 @@ static void receive(struct slet *slet, size_t port, struct items *items)
     (void)port;
     struct state *state = slet->state;
     struct passage *passage = slet->host->passage;
+    int64_t now = slet_time(slet);
     for (size_t i = 0; i < items->count; i++) {
         passage_begin(passage, &items->events[i]);
+        passage->item.published = now;
         if (!prepare(slet->settings, passage))
             slet_reject(slet, 1, passage->reason.message);
         else if (client_post(state->client, &passage->item) != RN_OK)

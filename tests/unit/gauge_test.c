@@ -88,9 +88,9 @@ Test(gauge, an_offset_counts_only_beyond_its_error)
 
 Test(gauge, readings_that_no_clock_shows_are_turned_away)
 {
-    struct reading reading;
-    cr_assert_not(reading_from(UINT64_MAX, 1, &reading));
-    cr_assert_not(reading_from(1, INT64_MAX, &reading));
-    cr_assert(reading_from(5, 2, &reading));
-    cr_assert_eq(reading.epoch, -3);
+    struct clocks clocks;
+    cr_assert_not(clocks_from(UINT64_MAX, 1, &clocks));
+    cr_assert_not(clocks_from(1, INT64_MAX, &clocks));
+    cr_assert(clocks_from(5, 2, &clocks));
+    cr_assert_eq(clocks.epoch, -3);
 }
