@@ -16,7 +16,7 @@ static rn_status add(struct task *task, struct error *error)
 {
     rn_status status =
         target_link(task->target, task->operand, task->patience, &task->answer, error);
-    bool is_new = json_is_true(json_object_get(task->answer, "added"));
+    bool is_new = flag_of(task->answer, "added");
     report_line(&task->text, "%s to %s at %s", is_new ? "linked" : "already linked",
                 text_of(task->answer, "peer"), text_of(task->answer, "endpoint"));
     return status;

@@ -73,7 +73,7 @@ rn_status target_link(struct target target, const char *endpoint, int64_t patien
     do { /* A question can be lost to the very change of routes that the link brings. */
         json_decref(*link);
         status = target_ask(target, "link", RN_OPTIONS("endpoint", endpoint), link, error);
-        is_new |= json_is_true(json_object_get(*link, "added"));
+        is_new |= flag_of(*link, "added");
     } while ((status == RN_OK || (status == RN_UNREACHABLE && is_new)) &&
              !text_is(*link, "state", "up") && !text_is(*link, "state", "refused") &&
              target_look_again(deadline));

@@ -34,7 +34,7 @@ rn_status target_link(struct target target, const char *endpoint, int64_t patien
 rn_status target_unlink(struct target target, const char *link, int64_t patience, json_t **answer,
                         struct error *error);
 
-/* A member of an answer; "" or 0 if it is absent. */
+/* A member of an answer; "", 0 or false if it is absent. */
 static inline const char *text_of(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));
@@ -44,6 +44,11 @@ static inline const char *text_of(const json_t *object, const char *name)
 static inline json_int_t number_of(const json_t *object, const char *name)
 {
     return json_integer_value(json_object_get(object, name));
+}
+
+static inline bool flag_of(const json_t *object, const char *name)
+{
+    return json_is_true(json_object_get(object, name));
 }
 
 static inline bool text_is(const json_t *object, const char *name, const char *text)

@@ -40,7 +40,15 @@ static void write_reader(struct buffer *text, const json_t *reader)
     buffer_printf(&line, "%s", text_of(reader, "kind"));
     if (json_object_get(reader, "group"))
         buffer_printf(&line, " %s", text_of(reader, "group"));
-    buffer_printf(&line, " of %s", text_of(reader, "pattern"));
+    if (json_object_get(reader, "peer"))
+        buffer_printf(&line, " to %s,", text_of(reader, "peer"));
+    if (json_object_get(reader, "as"))
+        buffer_printf(&line, " as %s,", text_of(reader, "as"));
+    if (!json_object_get(reader, "pattern"))
+        buffer_printf(&line, " which does not export it");
+    else
+        buffer_printf(&line, " %s %s", json_object_get(reader, "peer") ? "for" : "of",
+                      text_of(reader, "pattern"));
     if (json_object_get(reader, "where"))
         buffer_printf(&line, " where %s", text_of(reader, "where"));
     if (number_of(reader, "count") != 1)
@@ -94,7 +102,7 @@ static void write_trace(struct buffer *text, const json_t *answer, const char *t
         buffer_printf(text, "\n%s",
                       tally.depending ? "Nothing is sure to get it" : "It is not delivered");
     if (tally.filtering)
-        buffer_printf(text, "; conditions keep it from %zu", tally.filtering);
+        buffer_printf(text, "; it is filtered out at %zu", tally.filtering);
     if (tally.indifferent)
         buffer_printf(text, "; there is no interest at %zu", tally.indifferent);
     if (tally.depending)

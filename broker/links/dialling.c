@@ -13,6 +13,10 @@ struct dialling *dialling_new(struct broker *broker, const char *endpoint)
     struct dialling *dialling = memory_zeroed(sizeof *dialling);
     dialling->endpoint = memory_string(endpoint, strlen(endpoint));
     error_set(&dialling->problem, "no broker answers at %s", endpoint);
+    for (size_t i = 0; i < broker->config->links.count; i++) {
+        if (strcmp(broker->config->links.items[i], endpoint) == 0)
+            dialling->terms = broker->config->link_terms[i];
+    }
     list_append(&broker->diallings, &dialling->in_broker);
     return dialling;
 }

@@ -32,7 +32,8 @@ struct dialling {
     struct error problem; /* Why there is none. */
 };
 
-/* The endpoint is as endpoint_parse() gives it. */
+/* The endpoint is as endpoint_parse() gives it. If the config limits a link to it, those limits
+ * hold, so that removing a link and adding it again lets nothing more out. */
 struct dialling *dialling_new(struct broker *broker, const char *endpoint);
 void dialling_destroy(struct broker *broker, struct dialling **dialling);
 

@@ -42,6 +42,11 @@ static const char *peer_of(struct tie tie)
     return tie.link ? tie.link->name : tie.dialling->peer ? tie.dialling->peer : endpoint_of(tie);
 }
 
+static bool is_limited(struct tie tie)
+{
+    return tie.dialling ? tie.dialling->terms != NULL : tie.link->border != NULL;
+}
+
 static const char *state_of(struct tie tie)
 {
     if (!tie.link)
@@ -62,6 +67,8 @@ static json_t *describe(struct tie tie)
         (json_int_t)link->received, "sent_rate", (json_int_t)link->sending.rate, "received_rate",
         (json_int_t)link->receiving.rate, "queued_bytes",
         (json_int_t)(tie.link ? queue_size(&link->subscription->queue) : 0));
+    if (is_limited(tie))
+        json_object_set_new(row, "limited", json_true());
     if (!tie.link)
         json_object_set_new(row, "problem", report_text(bytes_of(tie.dialling->problem.message)));
     return row;
@@ -163,6 +170,13 @@ rn_status linking_remove(struct broker *broker, struct bytes options, json_t **a
             !(bytes_are(buffer_bytes(&meant), peer_of(*tie)) ||
               bytes_are(buffer_bytes(&meant), endpoint_of(*tie))))
             continue;
+        if (!tie->dialling && is_limited(*tie)) {
+            status = FAIL(error, RN_REFUSED,
+                          "%s dialled this link, and no command crosses a limited one; remove it "
+                          "there",
+                          peer_of(*tie));
+            break;
+        }
         json_array_append_new(removed, describe(*tie));
         log_info("removing the link to %s", peer_of(*tie));
         if (tie->dialling)

@@ -1,6 +1,9 @@
 #include "broker/manage/trace.h"
 
 #include "broker/delivery/group.h"
+#include "broker/links/border.h"
+#include "broker/links/link.h"
+#include "broker/links/link_terms.h"
 #include "broker/report.h"
 #include "broker/state.h"
 #include "channels/topic.h"
@@ -41,14 +44,11 @@ static void add_reader(struct trace *trace, json_t *reader, enum verdict verdict
     json_decref(reader);
 }
 
-static void add_subscription(struct trace *trace, const struct subscription *subscription)
+/* Completes the reader with the interest, and takes it over. */
+static void add_interest(struct trace *trace, json_t *reader, const struct interest *interest,
+                         size_t count)
 {
-    const struct interest *interest = subscription->interest;
-    bool is_group = subscription_is_group(subscription);
-    json_t *reader = json_pack("{ss so}", "kind", is_group ? "group" : "subscription", "pattern",
-                               report_text(interest->pattern));
-    if (is_group)
-        json_object_set_new(reader, "group", report_text(group_name(subscription)));
+    json_object_set_new(reader, "pattern", report_text(interest->pattern));
     if (interest->where)
         json_object_set_new(reader, "where", report_text(interest->where_text));
 
@@ -57,7 +57,47 @@ static void add_subscription(struct trace *trace, const struct subscription *sub
         verdict = VERDICT_DEPENDS;
     else if (interest->where && !expression_test(interest->where, trace->subject))
         verdict = VERDICT_FILTERS;
-    add_reader(trace, reader, verdict, subscription->members.count);
+    add_reader(trace, reader, verdict, count);
+}
+
+static void add_subscription(struct trace *trace, const struct subscription *subscription)
+{
+    json_t *reader =
+        subscription_is_group(subscription)
+            ? json_pack("{ss so}", "kind", "group", "group", report_text(group_name(subscription)))
+            : json_pack("{ss}", "kind", "subscription");
+    add_interest(trace, reader, subscription->interest, subscription->members.count);
+}
+
+static bool is_exported(const struct link_terms *terms, struct bytes topic)
+{
+    for (size_t i = 0; i < terms->exports.count; i++) {
+        if (pattern_matches(bytes_of(terms->exports.items[i]), topic))
+            return true;
+    }
+    return false;
+}
+
+/* No question crosses a limited link, so it stands for all that is wanted beyond it. */
+static void add_border(struct trace *trace, const struct link *link, struct bytes topic)
+{
+    const struct border *border = link->border;
+    struct buffer scratch = {0};
+    json_t *reader = json_pack("{ss ss}", "kind", "link", "peer", link->name);
+    if (border->terms && !is_exported(border->terms, topic)) {
+        add_reader(trace, reader, VERDICT_FILTERS, 1);
+        return;
+    }
+    if (border->terms && *border->terms->prefix)
+        json_object_set_new(reader, "as",
+                            report_text(link_terms_topic_out(border->terms, topic, &scratch)));
+    for (size_t i = 0; i < border->interests.size / sizeof(struct interest *); i++) {
+        const struct interest *interest = ((struct interest **)border->interests.data)[i];
+        if (pattern_matches(interest->pattern, topic))
+            add_interest(trace, json_copy(reader), interest, 1);
+    }
+    json_decref(reader);
+    buffer_release(&scratch);
 }
 
 static void add_archive(struct trace *trace, const struct config *config, struct bytes topic)
@@ -92,6 +132,10 @@ rn_status trace_topic(struct broker *broker, struct bytes options, json_t **answ
         if (!subscription->link && !subscription->is_replay &&
             pattern_matches(subscription->interest->pattern, event.topic))
             add_subscription(&trace, subscription);
+    }
+    list_each (link, &broker->links, struct link, in_broker) {
+        if (link->border)
+            add_border(&trace, link, event.topic);
     }
     if (trace.subject)
         subject_destroy(&trace.subject);

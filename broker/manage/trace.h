@@ -3,7 +3,8 @@
 
 #include "broker/broker.h"
 
-/* Lists the subscriptions, groups and archive that match the topic, each with its verdict. */
+/* Lists the subscriptions, groups, archive and limited links that the topic concerns, each with
+ * its verdict. */
 rn_status trace_topic(struct broker *broker, struct bytes options, json_t **answer,
                       struct error *error);
 

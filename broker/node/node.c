@@ -305,7 +305,7 @@ static rn_status open_sockets(struct node *node)
     if (status == RN_OK && config->is_discoverable)
         status = open_beacon(node);
     for (size_t i = 0; status == RN_OK && i < config->links.count; i++)
-        dialling_new(node->broker, config->links.items[i])->terms = config->link_terms[i];
+        dialling_new(node->broker, config->links.items[i]);
     return status;
 }
 

@@ -1,4 +1,5 @@
-/* Brings the links of running brokers to a shape. Links to brokers outside it are left alone. */
+/* Brings the links of running brokers to a shape. Limited links, and those to brokers outside it,
+ * are left alone. */
 #include "cli/report.h"
 #include "cli/topology/topology.h"
 
@@ -55,7 +56,7 @@ static void note_links(struct change *change, const struct blueprint_broker *bro
     json_array_foreach (json_object_get(status, "links"), index, link) {
         struct present seen = {broker, find_peer(change->survey, link), text_of(link, "peer"),
                                number_of(status, "hops"), text_is(link, "state", "up")};
-        if (!seen.far)
+        if (!seen.far || flag_of(link, "limited"))
             continue;
         struct present *known = find_present(change, seen.near, seen.far);
         if (!known) {
@@ -106,7 +107,7 @@ static rn_status add(struct change *change, const struct blueprint_link *link, s
     if (status != RN_OK)
         error_prefix(error, "cannot link %s to %s, so no link was removed: ", link->from->name,
                      link->to->name);
-    else if (json_is_true(json_object_get(made, "added")))
+    else if (flag_of(made, "added"))
         status = tell(change, "added", "add", link->from, link->to, error);
     json_decref(made);
     return status;

@@ -32,6 +32,16 @@ const char *topology_endpoint_of(const json_t *status)
     return local;
 }
 
+static json_t *map_link(const char *owner, const json_t *link)
+{
+    bool dials = text_is(link, "dialled", "here");
+    const char *peer = text_of(link, "peer");
+    return json_pack("{ss ss ss ss sI sb}", "from", dials ? owner : peer, "to",
+                     dials ? peer : owner, "endpoint", dials ? text_of(link, "endpoint") : "",
+                     "state", text_of(link, "state"), "delay", number_of(link, "delay"), "limited",
+                     flag_of(link, "limited"));
+}
+
 json_t *topology_map(const json_t *statuses)
 {
     size_t i, j;
@@ -42,11 +52,9 @@ json_t *topology_map(const json_t *statuses)
                                                  json_object_get(status, "listen"), "hops",
                                                  number_of(status, "hops")));
         json_array_foreach (json_object_get(status, "links"), j, link) {
-            if (text_is(link, "dialled", "here"))
-                json_array_append_new(
-                    links, json_pack("{ss ss ss ss sI}", "from", name, "to", text_of(link, "peer"),
-                                     "endpoint", text_of(link, "endpoint"), "state",
-                                     text_of(link, "state"), "delay", number_of(link, "delay")));
+            /* The dialling end tells of a link, unless that end is in another network. */
+            if (text_is(link, "dialled", "here") || flag_of(link, "limited"))
+                json_array_append_new(links, map_link(name, link));
         }
     }
     return json_pack("{so so sO?}", "brokers", brokers, "links", links, "problems",
@@ -97,6 +105,8 @@ static void append_condition(struct buffer *out, const json_t *link)
         report_append_delay(out, number_of(link, "delay"));
     else
         buffer_printf(out, "%s", text_of(link, "state"));
+    if (flag_of(link, "limited"))
+        buffer_printf(out, ", limited");
 }
 
 /* Text */
@@ -209,7 +219,8 @@ static const char *choose_endpoint(const json_t *map, const json_t *broker, json
     json_t *link;
     const char *endpoint = topology_endpoint_of(broker);
     json_array_foreach (json_object_get(map, "links"), index, link) {
-        if (text_is(link, "to", text_of(broker, "name")) && text_is(link, "state", "up"))
+        if (text_is(link, "to", text_of(broker, "name")) && text_is(link, "state", "up") &&
+            !flag_of(link, "limited"))
             endpoint = text_of(link, "endpoint");
     }
     if (!endpoint || json_object_get(taken, endpoint))
@@ -245,7 +256,7 @@ void topology_write_xml(const json_t *map, struct buffer *out)
         buffer_printf(out, "/>\n");
     }
     json_array_foreach (json_object_get(map, "links"), index, link) {
-        if (!is_first_between(link, seen))
+        if (flag_of(link, "limited") || !is_first_between(link, seen))
             continue;
         buffer_printf(out, "  <link");
         blueprint_write_attribute(out, "from", bytes_of(text_of(link, "from")));

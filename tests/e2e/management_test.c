@@ -225,7 +225,7 @@ Test(management, trace_shows_paths_readers_and_filters_and_publishes_nothing)
     assert_contains(cold, "path          eu/zurich/home -(");
     assert_contains(strstr(cold, "\nus/hub, "), ")-> eu/hub -(");
     assert_contains(cold,
-                    "delivered at 1 broker; conditions keep it from 1; there is no interest at 1");
+                    "delivered at 1 broker; it is filtered out at 1; there is no interest at 1");
     assert_contains(succeed(&chain.home, ARGS("trace", "s/hall", "{\"temp\": 31}")),
                     "delivered at 2 brokers");
     assert_contains(succeed(&chain.home, ARGS("trace", "s/hall")), "may get it    subscription");
@@ -238,6 +238,27 @@ Test(management, trace_shows_paths_readers_and_filters_and_publishes_nothing)
     cr_assert_str_empty(process_stop(&workers, SIGTERM).out);
     cr_assert_eq(node_figure(&chain.far, "archive.events"), 0);
     chain_stop(&chain);
+}
+
+Test(management, a_limited_link_ends_a_trace_and_keeps_its_limits_when_added_again)
+{
+    struct node hub = node_start("hub", NULL, NULL);
+    struct node site = node_start(
+        "site", scratch_printf("<link to='%s' export='s/#' prefix='one'/>", hub.endpoint), NULL);
+    process_await_err(&hub.process, "link to site is up");
+    fail_with(&hub, ARGS("link", "remove", "site"), 1, "remove it there");
+    assert_contains(succeed(&hub, ARGS("topology")), ", limited\n");
+    succeed(&site, ARGS("link", "remove", "hub"));
+    succeed(&site, ARGS("link", "add", hub.endpoint));
+
+    struct process sub = node_sub(&hub, ARGS("#"));
+    AWAIT(strstr(succeed(&site, ARGS("trace", "s/hall")),
+                 "gets it       link to hub, as one/s/hall, for s/#\n"));
+    assert_contains(succeed(&site, ARGS("trace", "private")),
+                    "filters it    link to hub, which does not export it\n");
+    process_stop(&sub, SIGTERM);
+    node_stop(&site);
+    node_stop(&hub);
 }
 
 Test(management, statistics_are_published_only_for_who_wants_them_and_count_for_nothing)

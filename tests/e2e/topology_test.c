@@ -1,5 +1,5 @@
 /* runnel topology, on real brokers. */
-#include "cli/topology/blueprint.h"
+#include "cli/topology/topology.h"
 #include "tests/support/node.h"
 
 #include <criterion/criterion.h>
@@ -160,6 +160,27 @@ Test(topology, each_mistake_is_reported_with_its_line)
         buffer_release(&report);
         blueprint_release(&blueprint);
     }
+}
+
+Test(topology, the_example_can_be_started_as_it_stands)
+{
+    struct blueprint blueprint;
+    struct buffer report = {0};
+    cr_assert_eq(blueprint_read(&blueprint, "config/topology/clusters.xml", true, &report), RN_OK,
+                 "%s", buffer_string(&report));
+    cr_assert_eq(blueprint.link_count, 4);
+    buffer_release(&report);
+    blueprint_release(&blueprint);
+}
+
+Test(topology, a_name_that_a_peer_chose_stays_text_in_a_drawing)
+{
+    json_t *map = json_pack("{s[{ss}] s[]}", "brokers", "name", "a\"];\\N&amp;\033", "links");
+    struct buffer dot = {0};
+    topology_write_dot(map, &dot);
+    assert_contains(buffer_string(&dot), "[label=\"a\\\"];\\\\N&amp;amp;?\"];\n");
+    buffer_release(&dot);
+    json_decref(map);
 }
 
 /* As ssh does, it hands its words to a shell, and passes no signal on. */
