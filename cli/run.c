@@ -2,8 +2,6 @@
 #include "cli/command.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -12,16 +10,8 @@ enum {
     ATTACHED_CONFIG_MAX = 8 * MIB /* Well past what a config may be, so the reader words that. */
 };
 
-static void *stop_when_detached(void *unused)
-{
-    for (ssize_t size = 1; size > 0 || (size < 0 && errno == EINTR);)
-        size = read(STDIN_FILENO, (char[256]){0}, 256);
-    kill(getpid(), SIGTERM);
-    return unused;
-}
-
 /* Copies the config from stdin to a file in memory, and gives that file's path. */
-static rn_status attach(struct buffer *path, struct error *error)
+static rn_status copy_stdin(struct buffer *path, struct error *error)
 {
     struct buffer config = {0};
     for (int byte; config.size < ATTACHED_CONFIG_MAX && (byte = getchar()) > 0;)
@@ -29,25 +19,21 @@ static rn_status attach(struct buffer *path, struct error *error)
     int file = memfd_create("config", MFD_CLOEXEC);
     bool is_copied = file >= 0 && write(file, config.data, config.size) == (ssize_t)config.size;
     buffer_release(&config);
-
-    pthread_t watcher;
-    int failure = is_copied ? pthread_create(&watcher, NULL, stop_when_detached, NULL) : errno;
-    if (!is_copied || failure)
-        return FAIL(error, RN_FAILED, "cannot take the config from stdin: %s", strerror(failure));
-    pthread_detach(watcher);
+    if (!is_copied)
+        return FAIL(error, RN_FAILED, "cannot take the config from stdin: %s", strerror(errno));
     buffer_printf(path, "/proc/self/fd/%d", file);
     return RN_OK;
 }
 
-static rn_status run_config(const char *path, bool once, struct error *error)
+static rn_status run_config(const char *path, struct node_ending ending, struct error *error)
 {
     struct config *config;
     struct buffer report = {0};
     rn_status status = config_load(path, &config, &report);
     if (status == RN_OK) {
-        if (once && !config->has_listen)
+        if (ending.once && !config->has_listen)
             config_stop_listening(config);
-        status = node_run(config, once, error);
+        status = node_run(config, ending, error);
     } else {
         fputs(buffer_string(&report), stderr);
         error->message[0] = '\0';
@@ -60,17 +46,18 @@ static rn_status run_config(const char *path, bool once, struct error *error)
 static rn_status run(const struct arguments *arguments, struct error *error)
 {
     const char *path = argument_operand(arguments, 0);
-    bool once = argument_given(arguments, "once");
-    if (!argument_given(arguments, "attached"))
-        return run_config(path, once, error);
+    struct node_ending ending = {argument_given(arguments, "once"),
+                                 argument_given(arguments, "attached")};
+    if (!ending.with_stdin)
+        return run_config(path, ending, error);
     if (path)
         return FAIL(error, RN_INVALID, "--attached reads the config from stdin; leave out %s",
                     path);
 
     struct buffer copy = {0};
-    rn_status status = attach(&copy, error);
+    rn_status status = copy_stdin(&copy, error);
     if (status == RN_OK)
-        status = run_config(buffer_string(&copy), once, error);
+        status = run_config(buffer_string(&copy), ending, error);
     buffer_release(&copy);
     return status;
 }

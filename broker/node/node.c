@@ -11,13 +11,14 @@
 
 #include <czmq.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #define WAIT_FOR_LINKS (2 * SECOND)
 #define WAIT_FOR_DRAIN (5 * SECOND)
 
 struct node {
     const struct config *config;
-    bool once;
+    struct node_ending ending;
     struct broker *broker;
     struct listener *listener;
     struct beacon *beacon;
@@ -28,6 +29,7 @@ struct node {
     uv_timer_t alarm;
     uv_async_t meshes_drained;
     uv_signal_t signals[3];
+    uv_poll_t input;
 
     /* The meshes are the broker's clients, so starting and stopping them are jobs. */
     struct meshes_job {
@@ -115,7 +117,7 @@ static void start_meshes(struct job *job)
     struct meshes_setup setup = {.plans = &node->config->meshes,
                                  .zeromq = zsys_init(),
                                  .endpoint = INSIDE_ENDPOINT,
-                                 .on_drained = node->once ? tell_drained : NULL,
+                                 .on_drained = node->ending.once ? tell_drained : NULL,
                                  .context = node};
     node->status = meshes_start(&setup, &meshes_job->started, node->error);
 }
@@ -154,7 +156,7 @@ static void meshes_stopped(struct job *job)
     struct meshes_outcome outcome = node->meshes_job.outcome;
     if (!outcome.drained)
         node->status = FAIL(node->error, RN_FAILED, "a mesh had to abandon items that were stuck");
-    else if (node->once && (outcome.rejected || outcome.errors))
+    else if (node->ending.once && (outcome.rejected || outcome.errors))
         node->status =
             FAIL(node->error, RN_FAILED,
                  "rejected items: %llu; errors: %llu; the log above has the causes",
@@ -238,6 +240,33 @@ static void on_meshes_drained(uv_async_t *async)
     ((struct node *)async->data)->stop_wanted = true;
 }
 
+static void stop(struct node *node)
+{
+    if (!node->stop_wanted)
+        log_info("stopping");
+    node->stop_wanted = true;
+}
+
+static void on_input(uv_poll_t *input, int status, int ready)
+{
+    (void)ready;
+    ssize_t size = status == 0 ? read(STDIN_FILENO, (char[256]){0}, 256) : 0;
+    if (size > 0 || (size < 0 && errno == EAGAIN))
+        return;
+    uv_poll_stop(input);
+    stop(input->data);
+}
+
+static void watch_input(struct node *node)
+{
+    if (uv_poll_init(&node->loop, &node->input, STDIN_FILENO) != 0) {
+        stop(node); /* It is a file, which has ended as much as it ever will. */
+        return;
+    }
+    node->input.data = node;
+    uv_poll_start(&node->input, UV_READABLE, on_input);
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct node *node = handle->data;
@@ -245,9 +274,7 @@ static void on_signal(uv_signal_t *handle, int number)
         log_warning("this version cannot reload; restart the node to apply a changed config");
         return;
     }
-    if (!node->stop_wanted)
-        log_info("stopping");
-    node->stop_wanted = true;
+    stop(node);
 }
 
 static void start_loop(struct node *node)
@@ -258,6 +285,8 @@ static void start_loop(struct node *node)
         node->signals[i].data = node;
         uv_signal_start(&node->signals[i], on_signal, signals[i]);
     }
+    if (node->ending.with_stdin)
+        watch_input(node);
     uv_timer_init(&node->loop, &node->alarm);
     uv_async_init(&node->loop, &node->meshes_drained, on_meshes_drained);
     uv_prepare_init(&node->loop, &node->turn);
@@ -309,10 +338,10 @@ static rn_status open_sockets(struct node *node)
     return status;
 }
 
-rn_status node_run(const struct config *config, bool once, struct error *error)
+rn_status node_run(const struct config *config, struct node_ending ending, struct error *error)
 {
     prepare_process();
-    struct node node = {.config = config, .once = once, .error = error};
+    struct node node = {.config = config, .ending = ending, .error = error};
     int failure = uv_loop_init(&node.loop);
     if (failure)
         return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));

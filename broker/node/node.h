@@ -3,7 +3,13 @@
 
 #include "broker/config.h"
 
-/* Serves until SIGTERM or SIGINT, or with `once` until the meshes are done, and then drains. The
+/* What stops a node, besides SIGTERM and SIGINT. */
+struct node_ending {
+    bool once;       /* Its meshes are done. */
+    bool with_stdin; /* Its standard input ends. */
+};
+
+/* Serves until it is stopped, and then drains. The
  * calling thread becomes the routing thread. Fails if the node could not start, if something was
  * abandoned at the end, or with `once` if any item was rejected. */
-rn_status node_run(const struct config *config, bool once, struct error *error);
+rn_status node_run(const struct config *config, struct node_ending ending, struct error *error);

@@ -23,6 +23,7 @@ struct child {
     int config, log;
     pthread_t relay;
     atomic_bool is_ready, has_ended;
+    bool is_missed; /* Its end has been logged. */
 };
 
 struct family {
@@ -168,14 +169,17 @@ static size_t count_running(const struct family *family)
 }
 
 /* The loss of one broker is for the network to get over, so the others run on. */
-static void stay(const struct family *family)
+static void stay(struct family *family)
 {
-    for (size_t running = family->count; running && !connection_is_interrupted();) {
-        clock_sleep_until(clock_steady() + 100 * MILLISECOND);
-        size_t now = count_running(family);
-        if (now < running && !connection_is_interrupted())
-            command_log("a broker has ended; %zu of %zu still run", now, family->count);
-        running = now;
+    while (count_running(family) && target_look_again(NEVER)) {
+        for (size_t i = 0; i < family->count; i++) {
+            struct child *child = &family->children[i];
+            if (!child->has_ended || child->is_missed)
+                continue;
+            child->is_missed = true;
+            command_log("%s has ended; %zu of %zu still run", child->broker->name,
+                        count_running(family), family->count);
+        }
     }
 }
 

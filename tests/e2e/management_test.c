@@ -218,12 +218,13 @@ Test(management, trace_shows_paths_readers_and_filters_and_publishes_nothing)
     struct process hot = node_sub(&chain.middle, ARGS("s/+", "--where", "temp > 30"));
     struct process workers = node_sub(&chain.far, ARGS("s/hall", "--group", "workers"));
 
+    AWAIT(node_figure(&chain.home, "links.0.delay") > 0);
     const char *cold = succeed(&chain.home, ARGS("trace", "s/hall", "{\"temp\": 20}"));
     assert_contains(cold, "filters it    subscription of s/+ where temp > 30\n");
     assert_contains(cold, "gets it       archive of s/#\n");
     assert_contains(cold, "gets it       group workers of s/hall\n");
     assert_contains(cold, "path          eu/zurich/home -(");
-    assert_contains(strstr(cold, "\nus/hub, "), ")-> eu/hub -(");
+    assert_contains(strstr(cold, "\nus/hub, 2 hops and "), " ms)-> eu/hub -(");
     assert_contains(cold,
                     "delivered at 1 broker; it is filtered out at 1; there is no interest at 1");
     assert_contains(succeed(&chain.home, ARGS("trace", "s/hall", "{\"temp\": 31}")),

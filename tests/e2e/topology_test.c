@@ -3,9 +3,11 @@
 #include "tests/support/node.h"
 
 #include <criterion/criterion.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 TestSuite(topology, .timeout = 120);
 
@@ -215,6 +217,23 @@ Test(topology, up_starts_what_is_absent_here_and_elsewhere_and_stops_only_that)
     assert_contains(strstr(outcome.err, "the network is up"), "leaf: ");
     AWAIT(strstr(node_command(&old, ARGS("link", "list")).out, "down"));
     node_stop(&old);
+}
+
+Test(topology, an_attached_broker_ends_well_when_ctrl_c_and_the_end_of_stdin_come_together)
+{
+    struct node node = node_prepare("a", NULL, NULL);
+    const char *pipe = scratch_path("pipe"), *config = scratch_read(node.config);
+    cr_assert_eq(mkfifo(pipe, 0600), 0);
+    for (int round = 0; round < 5; round++) {
+        int input = open(pipe, O_RDWR | O_CLOEXEC);
+        cr_assert_gt(write(input, config, strlen(config) + 1), 0);
+        struct process run = runnel_start_reading(pipe, ARGS("run", "--attached"));
+        process_await_err(&run, "a is ready");
+        process_signal(&run, SIGINT);
+        process_await_err(&run, "stopping");
+        close(input);
+        cr_assert_eq(process_wait(&run).status, 0);
+    }
 }
 
 Test(topology, no_broker_outlives_an_up_that_is_killed_or_fails)
