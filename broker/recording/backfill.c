@@ -13,8 +13,12 @@
 #define COMPARING_INTERVAL (250 * MILLISECOND)
 #define RETRY_INTERVAL (500 * MILLISECOND)
 
+/* A page holds up the live events behind it, so its size follows the speed of the route. */
+#define PAGE_TIME (100 * MILLISECOND)
+
 enum {
-    BUSY_PEERS_MAX = 8 /* Each has one page in flight. */
+    SMALLEST_PAGE = 4 * KIB,
+    BUSY_PEERS_MAX = 8, /* Each has one page in flight. */
 };
 
 static struct peer_archive *peer_of(struct backfill *backfill)
@@ -88,12 +92,33 @@ static struct backfill *back_from_errand(struct errand *errand)
 
 /* Asking */
 
+void backfill_slow_down(struct backfill *backfill)
+{
+    backfill->page_size = SMALLEST_PAGE;
+    backfill->quickest = NEVER;
+}
+
+static void adapt_page_size(struct backfill *backfill, const struct answer *answer)
+{
+    int64_t taken = backfill->broker->now.steady - backfill->asked_at;
+    size_t size = answer->text.size + (answer->batch ? answer->batch->events.size : 0);
+    if (taken < backfill->quickest)
+        backfill->quickest = taken;
+    if (size < backfill->page_size / 4)
+        return;
+    if (taken - backfill->quickest > 2 * PAGE_TIME && backfill->page_size > SMALLEST_PAGE)
+        backfill->page_size /= 2;
+    else if (taken - backfill->quickest < PAGE_TIME / 2 && backfill->page_size < BATCH_FULL_SIZE)
+        backfill->page_size *= 2;
+}
+
 static bool read_page(struct backfill *backfill, const struct answer *answer,
                       struct archive_query *range, struct remote_page *page)
 {
     struct error error;
     ask_cancel(&backfill->ask);
     wake(backfill);
+    adapt_page_size(backfill, answer);
     if (remote_read_page(answer, range, page, &error) != RN_OK) {
         fail(backfill, error.message);
         return false;
@@ -131,6 +156,8 @@ static void ask_peer(struct backfill *backfill, struct remote_query query,
     }
     query.archive = MAP_KEY(peer->id);
     query.rules = buffer_bytes(&rules);
+    query.page_size = backfill->page_size;
+    backfill->asked_at = broker->now.steady;
     backfill->ask = remote_ask_page(broker, peer->name, &query, events, backfill);
     buffer_release(&rules);
 }
@@ -149,6 +176,7 @@ static void take_list(void *context, const struct answer *answer)
         fail(backfill, "its list of events is malformed");
     else if (!backfill->missing.events)
         pass(backfill, backfill->listing.from_seq);
+    backfill->listed = backfill->missing.events;
 }
 
 static void list(struct backfill *backfill)
@@ -186,17 +214,17 @@ static void finish_comparing(struct errand *errand)
     struct backfill *backfill = back_from_errand(errand);
     if (!backfill)
         return;
-    const struct peer_archive *peer = peer_of(backfill);
+    struct peer_archive *peer = peer_of(backfill);
     int64_t now = backfill->broker->now.steady;
     if (backfill->missing.events != backfill->were_missing)
         backfill->progressed_at = now;
     backfill->were_missing = backfill->missing.events;
+    if (now - backfill->progressed_at >= PATIENCE)
+        peer->overdue_seq = peer->last_seq;
 
-    bool is_overdue =
-        peer->our_seq < peer->overdue_seq || now - backfill->progressed_at >= PATIENCE;
     if (!backfill->missing.events) {
         pass(backfill, backfill->listing.from_seq);
-    } else if (is_overdue && !is_coming_from_another(backfill)) {
+    } else if (peer->our_seq < peer->overdue_seq && !is_coming_from_another(backfill)) {
         backfill->phase = BACKFILL_FETCHING;
         backfill->fetching = backfill->listing;
         backfill->fetching.from_seq = peer->our_seq ? peer->our_seq + 1 : 0;
@@ -274,7 +302,8 @@ static void fetch(struct backfill *backfill)
 {
     static const struct ask_events events = {take_events, lose_peer};
     struct buffer only = {0};
-    manifest_encode(&backfill->missing, &only);
+    if (backfill->missing.events < backfill->listed)
+        manifest_encode(&backfill->missing, &only);
     ask_peer(backfill,
              (struct remote_query){.range = backfill->fetching, .only = buffer_bytes(&only)},
              &events);

@@ -21,9 +21,12 @@ struct backfill {
     } phase;
     int64_t resume_at;
 
+    uint64_t page_size;
+    int64_t asked_at, quickest; /* The second is a round trip. */
+
     struct archive_query listing, fetching;
     struct manifest missing; /* Of what was last listed. */
-    size_t were_missing;
+    size_t listed, were_missing;
     int64_t progressed_at;
 
     struct batch *page;
@@ -36,6 +39,9 @@ struct backfill {
 
 /* Takes the next step with each peer that is ready for one. Returns when another will be. */
 int64_t backfill_run(struct broker *broker);
+
+/* For a route that is new, or may be: pages start small again. */
+void backfill_slow_down(struct backfill *backfill);
 
 /* Drops what is under way. False if that must wait for the recorder. */
 bool backfill_abandon(struct backfill *backfill);

@@ -17,7 +17,7 @@ struct survey {
     struct list_node node;
     struct broker *broker;
     struct ask *ask;
-    uint64_t losses;
+    uint64_t number, losses;
 };
 
 static struct peer_archive *peer_new(struct broker *broker, struct bytes name)
@@ -135,9 +135,9 @@ static void take_archive(void *context, const struct answer *answer)
     if (!peer)
         peer = peer_new(broker, answer->broker);
 
-    /* Its archive was replaced, perhaps by an older copy of itself. */
+    /* Its archive was replaced, perhaps by an older copy; unless a later answer overtook this. */
     if (!bytes_equal(archive.id, MAP_KEY(peer->id)) || archive.last_seq < peer->last_seq) {
-        if (!backfill_abandon(&peer->backfill))
+        if (survey->number <= peer->last_survey || !backfill_abandon(&peer->backfill))
             return;
         memcpy(peer->id, archive.id.data, ORIGIN_SIZE);
         peer->our_seq = peer->overdue_seq = peer->losses = 0;
@@ -146,9 +146,13 @@ static void take_archive(void *context, const struct answer *answer)
     peer->is_unsaved |= peer->their_seq != archive.caught_up_seq;
     peer->their_seq = archive.caught_up_seq;
     peer->last_seq = archive.last_seq;
-    raise_to(&peer->overdue_seq,
-             survey->losses > peer->losses ? archive.last_seq : archive.backfilled_seq);
-    raise_to(&peer->losses, survey->losses);
+    raise_to(&peer->overdue_seq, archive.backfilled_seq);
+    if (survey->losses > peer->losses) {
+        peer->losses = survey->losses;
+        peer->overdue_seq = archive.last_seq;
+        backfill_slow_down(&peer->backfill);
+    }
+    peer->last_survey = peers->last_survey;
     peer->heard_until = broker->now.steady + REACHABLE_FOR;
     peers->backfill_due = 0;
 }
@@ -173,7 +177,8 @@ static void start_surveys(struct broker *broker)
         return;
     for (size_t i = 0; i < config->record_count; i++) {
         struct survey *survey = memory_resize(NULL, sizeof *survey);
-        *survey = (struct survey){.broker = broker, .losses = peers->losses};
+        *survey = (struct survey){
+            .broker = broker, .number = ++peers->last_survey, .losses = peers->losses};
         list_append(&peers->surveys, &survey->node);
         survey->ask =
             remote_ask_archives(broker, bytes_of(config->records[i].pattern), &events, survey);

@@ -18,6 +18,7 @@ struct peer_archive {
     uint64_t last_seq;
     uint64_t overdue_seq; /* What we lack up to here is not expected to come by itself. */
     uint64_t losses;      /* That this broker knew of when it last asked. */
+    uint64_t last_survey; /* The latest to have been started when it last answered. */
     int64_t heard_until;  /* It counts as reachable for so long. */
     struct backfill backfill;
 };
@@ -33,6 +34,7 @@ struct peers {
     struct map by_name;
 
     struct list surveys;
+    uint64_t last_survey;
     int64_t surveyed_at;
     uint64_t generation, losses; /* As of then. */
     int64_t backfill_due;

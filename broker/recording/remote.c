@@ -97,6 +97,7 @@ struct ask *remote_ask_page(struct broker *broker, struct bytes name,
     buffer_append_sized(&body, query->rules);
     buffer_append_sized(&body, query->only);
     buffer_append_varint(&body, query->wants_manifest);
+    buffer_append_varint(&body, query->page_size);
     struct ask *ask =
         ask_start(broker, QUESTION_PAGE, (struct audience){.of = AUDIENCE_NAMED, .text = name},
                   buffer_bytes(&body), events, context);
@@ -117,6 +118,9 @@ bool remote_read_query(struct bytes body, struct remote_query *query)
     query->rules = read_sized(&in);
     query->only = read_sized(&in);
     query->wants_manifest = read_varint(&in);
+    query->page_size = read_varint(&in);
+    if (!query->page_size || query->page_size > BATCH_FULL_SIZE)
+        query->page_size = BATCH_FULL_SIZE;
     return !in.failed;
 }
 

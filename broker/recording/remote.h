@@ -40,6 +40,7 @@ struct remote_query {
     struct bytes only;  /* An encoded manifest. */
 
     bool wants_manifest; /* In place of the events. */
+    uint64_t page_size;  /* Roughly, in bytes; or 0 for the most, which is BATCH_FULL_SIZE. */
 };
 
 /* An event belongs to the first rule that matches its topic, and is left out if there is none or if

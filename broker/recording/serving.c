@@ -8,7 +8,6 @@ enum {
     ORDERS_MAX = 4096,
     READS_PER_PAGE = 8, /* So that a query which finds little still takes turns with others. */
     LISTED_EVENTS_MAX = MANIFEST_MAX_EVENTS / 4,
-    LISTED_STRETCHES_MAX = 8192,
 };
 
 struct order {
@@ -25,7 +24,7 @@ struct order {
 
     struct batch_writer events;
     struct manifest listed;
-    size_t listed_events;
+    size_t listed_events, settled_stretches;
     bool is_full;
     struct remote_page page;
     rn_status status;
@@ -80,15 +79,18 @@ static bool is_wanted(const struct order *order, const struct event *event)
     return expression_test(order->where, subject);
 }
 
-/* Origins that take turns make many stretches, which settling joins. */
+/* Origins that take turns make many stretches, which settling joins. A list stays well below
+ * the size of a page, since it may come back with the question for each. */
 static void list_event(struct order *order, const struct event *event)
 {
     manifest_add(&order->listed, event);
     order->is_full = ++order->listed_events == LISTED_EVENTS_MAX;
-    if (order->listed.count < LISTED_STRETCHES_MAX)
+    if ((order->listed.count - order->settled_stretches) * sizeof(struct stretch) <
+        order->query.page_size)
         return;
     manifest_settle(&order->listed);
-    order->is_full |= order->listed.count > LISTED_STRETCHES_MAX / 2;
+    order->settled_stretches = order->listed.count;
+    order->is_full |= manifest_encoded_size(&order->listed) >= order->query.page_size / 3;
 }
 
 static bool take_event(void *context, const struct event *event)
@@ -100,7 +102,8 @@ static bool take_event(void *context, const struct event *event)
         list_event(order, event);
     } else {
         batch_append(&order->events, event);
-        order->is_full = batch_writer_is_full(&order->events);
+        order->is_full = batch_writer_is_full(&order->events) ||
+                         order->events.events.size >= order->query.page_size;
     }
     return !order->is_full;
 }

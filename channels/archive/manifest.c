@@ -67,16 +67,19 @@ static int compare_stretches(const void *left, const void *right)
 void manifest_settle(struct manifest *manifest)
 {
     struct stretch *all = manifest->stretches;
-    size_t kept = 0;
-    if (manifest->count)
+    size_t kept = 0, sorted = 1;
+    while (sorted < manifest->count && compare_stretches(&all[sorted - 1], &all[sorted]) <= 0)
+        sorted++;
+    if (sorted < manifest->count)
         qsort(all, manifest->count, sizeof *all, compare_stretches);
     for (size_t i = 0; i < manifest->count; i++)
         if (!kept || !absorb(&all[kept - 1], &all[i]))
             all[kept++] = all[i];
     manifest->count = kept;
 
-    manifest->events = 0;
+    manifest->events = manifest->origins = 0;
     for (size_t i = 0; i < kept; i++) {
+        manifest->origins += i == 0 || !is_same_origin(&all[i - 1], &all[i]);
         all[i].index = manifest->events;
         manifest->events += all[i].last - all[i].first + 1;
     }
@@ -129,6 +132,11 @@ void manifest_strike(struct manifest *manifest, const bool *marks)
     manifest_settle(&rest);
     manifest_release(manifest);
     *manifest = rest;
+}
+
+size_t manifest_encoded_size(const struct manifest *manifest)
+{
+    return manifest->origins * (ORIGIN_SIZE + 3 * VARINT_MAX_SIZE) + manifest->count * 2;
 }
 
 /* For each origin: its bytes, then varints of its bounds and of how many stretches it has. For each

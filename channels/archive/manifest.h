@@ -25,7 +25,7 @@ struct stretch {
 struct manifest {
     struct stretch *stretches;
     size_t count, capacity;
-    size_t events;
+    size_t events, origins;
 };
 
 void manifest_release(struct manifest *manifest);
@@ -42,6 +42,8 @@ bool manifests_overlap(const struct manifest *a, const struct manifest *b);
 /* Removes the marked events. There is a mark for each index. */
 void manifest_strike(struct manifest *manifest, const bool *marks);
 
+/* Roughly, in bytes. */
+size_t manifest_encoded_size(const struct manifest *manifest);
 void manifest_encode(const struct manifest *manifest, struct buffer *out);
 
 /* Replaces the contents. False if it is malformed or too large. */

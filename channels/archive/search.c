@@ -10,6 +10,7 @@ struct search {
 
     bool *wanted; /* By index too. */
     size_t left;
+    uint64_t lowest, highest; /* Counters. */
     struct archive_query times;
     struct buffer origins; /* As keys. */
     struct buffer plain;
@@ -32,12 +33,17 @@ static bool consult_horizon(struct search *search, const struct stretch *stretch
 static void decide_what_to_look_for(struct search *search)
 {
     struct summary origins = summary_start();
+    search->lowest = UINT64_MAX;
     search->times = (struct archive_query){.since = INT64_MAX, .until = INT64_MIN};
     for (size_t i = 0; i < search->manifest->count; i++) {
         const struct stretch *stretch = &search->manifest->stretches[i];
         if (consult_horizon(search, stretch))
             continue;
         summary_add_origin(&origins, stretch->origin);
+        if (stretch->first < search->lowest)
+            search->lowest = stretch->first;
+        if (stretch->last > search->highest)
+            search->highest = stretch->last;
 
         /* The very last moment has none after it, but shares its place in a sketch. */
         int64_t earliest = stretch->earliest - (stretch->earliest == INT64_MAX);
@@ -55,6 +61,8 @@ static void decide_what_to_look_for(struct search *search)
 static void look_through(struct search *search, struct batch_reader reader)
 {
     while (search->left && batch_next(&reader)) {
+        if (reader.event.counter < search->lowest || reader.event.counter > search->highest)
+            continue;
         size_t index = manifest_find(search->manifest, &reader.event);
         if (index != NOT_LISTED && search->wanted[index]) {
             search->wanted[index] = false;

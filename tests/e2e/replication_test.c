@@ -1,4 +1,5 @@
 /* Archives that converge, and copies, with real brokers. */
+#include "tests/support/archives.h"
 #include "tests/support/node.h"
 
 #include <criterion/criterion.h>
@@ -235,6 +236,7 @@ Test(replication, what_is_past_a_rule_s_keep_is_not_fetched_and_does_not_come_ba
     AWAIT(node_figure(&ends.right, "archive.events") == 0);
     node_launch(&ends.relay);
     await_peer(&ends.left);
+    await_peer(&ends.right);
     publish_at(&ends.left, "t", 11, 15);
     AWAIT(node_figure(&ends.right, "archive.last_seq") == 15);
     await_calm(&ends.left);
@@ -305,6 +307,27 @@ Test(replication, a_peer_that_lost_its_disk_is_filled_again_and_read_from_its_ne
     leaf = start_linked("leaf", &hub, RECORD_ALL);
     assert_holds(&leaf, 300);
     assert_holds(&hub, 300);
+    node_stop(&leaf);
+    node_stop(&hub);
+}
+
+Test(replication, a_repaired_archive_fetches_just_what_it_lost)
+{
+    struct node hub = node_start("hub", RECORD_ALL, NULL);
+    struct node leaf = start_linked("leaf", &hub, RECORD_ALL);
+    publish_at(&leaf, "t", 1, 20000);
+    await_events(&hub, 20000);
+    await_calm(&hub);
+    node_stop(&hub);
+    json_int_t lost =
+        archive_sql("hub-data", "SELECT events FROM blocks ORDER BY last_seq LIMIT 1");
+    archive_sql("hub-data", "DELETE FROM blocks WHERE first_seq = 1");
+    runnel(ARGS("archive", "repair", hub.data));
+
+    node_launch(&hub);
+    await_events(&hub, 20000);
+    assert_each_once(node_command(&hub, ARGS("replay", "#")).out, 20000);
+    cr_assert(lost > 0 && node_figure(&hub, "archive.peers.0.fetched") == lost);
     node_stop(&leaf);
     node_stop(&hub);
 }
