@@ -35,7 +35,7 @@ void publishing_take_flush(struct session *session, const struct message *flush)
 bool publishing_unpack(const struct arrival *arrival);
 
 /* From the recorder, in the order of the archive. `failure` is NULL if the arrival was stored. */
-void publishing_finish_recorded(struct arrival **arrival, const char *failure);
+void publishing_finish_recorded(struct arrival **finished, const char *failure);
 
 void publishing_abandon_recorded(struct arrival **arrival);
 

@@ -238,10 +238,13 @@ static bool admit(struct append *append, const struct stream *stream, const stru
 static uint64_t add_event(struct append *append, struct stream *stream, struct event event)
 {
     struct archive *archive = append->archive;
-    if (!admit(append, stream, &event))
-        return SEQ_DUPLICATE;
-    event.seq = ++archive->last_seq;
-    horizon_note(&archive->horizon, &event);
+    event.seq = archive->last_seq + 1;
+    if (append->stored || !horizon_continue(&archive->horizon, &event)) {
+        if (!admit(append, stream, &event))
+            return SEQ_DUPLICATE;
+        horizon_note(&archive->horizon, &event);
+    }
+    archive->last_seq = event.seq;
 
     if (!stream->fresh.count && stream_tail_is_old(stream, append->now))
         seal_within_quota(append, stream);

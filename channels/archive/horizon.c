@@ -50,6 +50,11 @@ static size_t runs_up_to(const struct origin *origin, uint64_t counter)
     return count;
 }
 
+static bool may_be_forgotten(const struct horizon *horizon, int64_t published)
+{
+    return horizon->has_forgotten && published <= horizon->forgotten_until;
+}
+
 enum recollection horizon_recall(struct horizon *horizon, const char *id, uint64_t counter,
                                  int64_t published)
 {
@@ -57,8 +62,7 @@ enum recollection horizon_recall(struct horizon *horizon, const char *id, uint64
     size_t before = origin ? runs_up_to(origin, counter) : 0;
     if (before && counter <= origin->runs[before - 1].last)
         return ONCE_STORED;
-    if ((origin && counter <= origin->vague_until) ||
-        (horizon->has_forgotten && published <= horizon->forgotten_until))
+    if ((origin && counter <= origin->vague_until) || may_be_forgotten(horizon, published))
         return PERHAPS_STORED;
     return NEVER_STORED;
 }
@@ -92,14 +96,33 @@ static void add_counter(struct origin *origin, uint64_t counter)
     }
 }
 
-void horizon_note(struct horizon *horizon, const struct event *event)
+static void note_latest(struct origin *origin, const struct event *event)
 {
-    struct origin *origin = make_newest(horizon, event->origin);
-    add_counter(origin, event->counter);
     if (event->published > origin->published)
         origin->published = event->published;
     origin->seq = event->seq;
     origin->is_saved = false;
+}
+
+void horizon_note(struct horizon *horizon, const struct event *event)
+{
+    struct origin *origin = make_newest(horizon, event->origin);
+    add_counter(origin, event->counter);
+    note_latest(origin, event);
+}
+
+bool horizon_continue(struct horizon *horizon, const struct event *event)
+{
+    struct origin *origin = newest(horizon);
+    if (!origin || !origin->run_count || memcmp(origin->id, event->origin, ORIGIN_SIZE) != 0)
+        return false;
+    struct run *run = &origin->runs[origin->run_count - 1];
+    if (!event->counter || event->counter - 1 != run->last ||
+        may_be_forgotten(horizon, event->published))
+        return false;
+    run->last++;
+    note_latest(origin, event);
+    return true;
 }
 
 void horizon_doubt_all(struct horizon *horizon)

@@ -30,11 +30,15 @@ enum recollection {
     PERHAPS_STORED,
 };
 
-enum recollection horizon_recall(struct horizon *horizon, const char *origin, uint64_t counter,
+enum recollection horizon_recall(struct horizon *horizon, const char *id, uint64_t counter,
                                  int64_t published);
 
 /* Notes that the event is stored, at its seq. */
 void horizon_note(struct horizon *horizon, const struct event *event);
+
+/* Both of those at once, in the usual case: the event directly follows the last to be noted. False,
+ * with nothing done, in any other. */
+bool horizon_continue(struct horizon *horizon, const struct event *event);
 
 /* For when some of what was stored may be lost. */
 void horizon_doubt_all(struct horizon *horizon);

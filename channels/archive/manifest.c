@@ -163,8 +163,11 @@ void manifest_encode(const struct manifest *manifest, struct buffer *out)
 static bool decode_origin(struct manifest *manifest, struct reader *in)
 {
     struct bytes origin = read_fixed(in, ORIGIN_SIZE);
+    if (!origin.data)
+        return false;
     uint64_t earliest = read_varint(in);
     struct stretch stretch = {.earliest = (int64_t)earliest};
+    memcpy(stretch.origin, origin.data, ORIGIN_SIZE);
     stretch.latest = (int64_t)(earliest + read_varint(in));
     stretch.published = (int64_t)(earliest + read_varint(in));
     for (uint64_t left = read_varint(in); left > 0; left--) {
@@ -174,7 +177,6 @@ static bool decode_origin(struct manifest *manifest, struct reader *in)
             stretch.last - stretch.first >= MANIFEST_MAX_EVENTS - manifest->events)
             return false;
         manifest->events += stretch.last - stretch.first + 1;
-        memcpy(stretch.origin, origin.data, ORIGIN_SIZE);
         append(manifest, &stretch);
     }
     return !in->failed;
