@@ -8,6 +8,9 @@
 #include <limits.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 enum {
     NAME_MAX_SIZE = 64
 };
@@ -198,4 +201,28 @@ struct bytes take_word(const char **text)
     const char *start = *text + strspn(*text, separators);
     *text = start + strcspn(start, separators);
     return (struct bytes){start, (size_t)(*text - start)};
+}
+
+uint64_t fingerprint_text(const char *text, uint64_t seed)
+{
+    return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : ~seed;
+}
+
+uint64_t fingerprint_element(const struct xml_element *element, uint64_t seed)
+{
+    seed = fingerprint_text(element->name, seed);
+    for (size_t i = 0; i < element->attribute_count; i++)
+        seed = fingerprint_text(element->attributes[i].value,
+                                fingerprint_text(element->attributes[i].name, seed));
+    list_each (child, &element->children, struct xml_element, sibling)
+        seed = fingerprint_element(child, seed);
+    return seed;
+}
+
+uint64_t settings_fingerprint(const struct descriptor *descriptor, const struct setting *settings,
+                              uint64_t seed)
+{
+    for (size_t i = 0; descriptor->properties && descriptor->properties[i].name; i++)
+        seed = fingerprint_text(settings[i].text, seed + settings[i].digest);
+    return seed;
 }

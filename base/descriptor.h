@@ -11,6 +11,8 @@ struct setting {
     const char *text; /* NULL if it is absent and has no default, or is wrong. */
     bool written;     /* Rather than absent or the default. */
     struct place place;
+    uint64_t
+        digest; /* Of what the text refers to, such as a script, so that a reload sees it change. */
     union {
         bool flag;
         int64_t duration;
@@ -43,7 +45,7 @@ struct descriptor {
     const char *name;
     const char *help;
     const struct property *properties;
-    const char *const *inputs; /* Ports. The first of each side need not be named. */
+    const char *const *inputs; /* Ports. The first need not be named. A last "*" allows any more. */
     const char *const *outputs;
 };
 
@@ -58,6 +60,13 @@ struct checker {
 /* An element's settings, in the order of the descriptor's properties. */
 const struct setting *settings_read(struct checker *checker, const struct descriptor *descriptor,
                                     const struct xml_element *element);
+
+/* A hash of them, which goes on from `seed`. */
+uint64_t settings_fingerprint(const struct descriptor *descriptor, const struct setting *settings,
+                              uint64_t seed);
+uint64_t fingerprint_element(const struct xml_element *element,
+                             uint64_t seed); /* And its children. */
+uint64_t fingerprint_text(const char *text, uint64_t seed);
 
 /* Reports the attributes that are properties of neither. `shared` may be NULL. */
 void refuse_other_attributes(struct checker *checker, const struct descriptor *descriptor,

@@ -23,6 +23,7 @@ struct link_terms {
 };
 
 struct config {
+    const char *path;    /* As it was given, or NULL. */
     const char *name;    /* Made from the host's name and the endpoint, unless written. */
     const char *host;    /* This machine's name. */
     const char *cluster; /* "" unless written. */
@@ -39,6 +40,8 @@ struct config {
     const struct link_terms *
         *link_terms; /* For each link: NULL if it carries everything as it is. */
     bool is_discoverable;
+
+    uint64_t broker_fingerprint; /* Of <broker> and all in it. */
 
     struct record_rule *records;
     size_t record_count;

@@ -7,10 +7,19 @@
 #include "broker/recording/cursor.h"
 #include "broker/report.h"
 #include "broker/session.h"
+#include "broker/state.h"
 
 enum {
     ANSWER_PART_SIZE = 1 * MIB
 };
+
+static rn_status reload(struct broker *broker, struct bytes options, json_t **answer,
+                        struct error *error)
+{
+    if (!broker->host.reload)
+        return FAIL(error, RN_REFUSED, "this broker has no config file");
+    return broker->host.reload(broker->host.context, options, answer, error);
+}
 
 static const struct command {
     const char *name;
@@ -24,6 +33,7 @@ static const struct command {
     {"forget", ACTION_MANAGE, .run = cursors_forget},
     {"link", ACTION_MANAGE, .run = linking_add},
     {"name", ACTION_INSPECT, .run = report_name},
+    {"reload", ACTION_MANAGE, .run = reload},
     {"status", ACTION_INSPECT, .run = report_status},
     {"topics", ACTION_INSPECT, .run = report_topics},
     {"trace", ACTION_INSPECT, .run = trace_topic, .tells_path = true},

@@ -11,6 +11,7 @@
 #define COMMANDS(ROW) \
     ROW(run) \
     ROW(check) \
+    ROW(reload) \
     ROW(pub) \
     ROW(sub) \
     ROW(replay) \

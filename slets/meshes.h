@@ -4,6 +4,7 @@
  * until after meshes_stop(). Those two block, and do not belong on the routing thread. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/list.h"
 
@@ -34,9 +35,15 @@ void meshes_begin(struct meshes *meshes);
 /* Gives the network's time of day, less clock_steady(). Any thread may call. */
 void meshes_set_epoch(struct meshes *meshes, int64_t epoch);
 
-/* A new array of {"name", "slets": [{"name", "kind", "in", "out", "rejected", "errors"}]}. Any
- * thread may call until meshes_destroy(), and it does not block. */
-json_t *meshes_status(const struct meshes *meshes);
+/* Makes the meshes agree with new plans, and appends a line for each change. If a new slet cannot
+ * be opened, it fails and nothing changes. The plans lie in `owner`, which is released when no slet
+ * needs it any more, on any thread. It blocks; one call at a time, and none after meshes_stop(). */
+rn_status meshes_reload(struct meshes *meshes, const struct list *plans, void *owner,
+                        void (*release)(void *owner), struct buffer *changes, struct error *error);
+
+/* A new array of {"name", "slets": [], "channels": []}. Any thread may call until meshes_destroy(),
+ * and it waits for nothing but a change of the graph. */
+json_t *meshes_status(struct meshes *meshes);
 
 /* Totals since the start. Their causes are in the log. */
 struct meshes_outcome {

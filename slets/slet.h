@@ -16,10 +16,12 @@ struct slet_host {
 };
 
 struct slet {
-    const struct setting *settings;   /* In the order of its kind's properties. */
-    const struct filter_kind *filter; /* If its kind is a filter's. */
+    const struct setting *settings;             /* In the order of its kind's properties. */
+    const struct filter_kind *filter;           /* If its kind is a filter's. */
+    const char *const *inputs, *const *outputs; /* Its ports' names. Each ends with NULL, or is. */
     struct slet_host *host;
-    void *state; /* The kind's own; zeroed at first. */
+    int64_t retired_at; /* By slet_time(), if it has been removed or replaced; else 0. */
+    void *state;        /* The kind's own; zeroed at first. */
 };
 
 enum progress {
@@ -46,8 +48,25 @@ struct slet_kind {
     enum progress (*work)(struct slet *slet);
 
     /* Marks a source that never ends, and that other slets can feed by way of the broker. True once
-     * its next turn is sure to find whatever has been published for it. It may wait briefly. */
+     * its next turn is sure to find whatever has been published for it. It may wait briefly. Once
+     * retired, such a source goes on until it has all that came before, and then ends. */
     bool (*catch_up)(struct slet *slet);
+
+    /* No more items may come, so it gives out what it is holding back, such as open windows. */
+    void (*finish)(struct slet *slet);
+
+    /* A slet that replaces one of its kind may go on from that one's state. It has been opened, and
+     * has received nothing. If this returns false, the old one is finished instead. */
+    bool (*inherit)(struct slet *slet, struct slet *old);
+
+    /* Gives up the items that it has received and not dealt with, always just before it is closed.
+     * They go to its replacement, or to itself after a restart. */
+    void (*surrender)(struct slet *slet, struct items **items);
+
+    /* Only for a kind whose output depends on earlier items. restore() follows open(), and fails
+     * if the bytes do not fit the present settings. */
+    void (*save)(struct slet *slet, struct buffer *state);
+    rn_status (*restore)(struct slet *slet, struct bytes state, struct error *error);
 };
 
 /* Ends with NULL. */
@@ -60,7 +79,7 @@ extern const struct slet_kind filter_slet;
 void slet_emit(struct slet *slet, size_t port, struct items **items);
 
 /* Each asks for a turn of work(): soon, after a while, or whenever the descriptor is readable. A
- * slet has one timer, and can watch one descriptor, which must stay open until close(). */
+ * slet has one timer. A watched descriptor must stay open until close(). */
 void slet_wake(struct slet *slet);
 void slet_wake_after(struct slet *slet, int64_t delay);
 rn_status slet_watch(struct slet *slet, int descriptor, struct error *error);
@@ -72,9 +91,12 @@ enum load {
     LOAD_BACKLOGGED, /* The sources that feed it must wait too. */
 };
 
-void slet_set_load(struct slet *slet, enum load load);
+/* `items` is how many it is holding. While it is backlogged, the runtime holds any more. */
+void slet_set_load(struct slet *slet, enum load load, uint64_t items);
 
-/* The network's time of day, for an item that has none of its own. */
+/* The network's time of day, and a clock for delays. A slet reads no other, as a test's is virtual.
+ */
+int64_t slet_steady(struct slet *slet);
 int64_t slet_time(struct slet *slet);
 
 /* For status: items that came from outside the mesh, or that have safely left it. */
@@ -84,6 +106,10 @@ void slet_count_out(struct slet *slet, uint64_t count);
 /* Each is counted, and logged at a bounded rate. */
 void slet_reject(struct slet *slet, uint64_t count, const char *reason);
 __attribute__((format(printf, 2, 3))) void slet_fail(struct slet *slet, const char *format, ...);
+
+/* It cannot go on. Once it returns it is closed, and opened afresh after a back-off. Its items
+ * wait. */
+void slet_crash(struct slet *slet, const char *reason);
 
 /* A new client of the node's broker. Each slet has its own, so that one which is held back holds
  * back no other. The caller destroys `*client`, even after a failure. */

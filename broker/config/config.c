@@ -370,8 +370,9 @@ static void read_root(struct checker *checker, struct config *config,
                        "a node has one <broker>; give this one a config of its own");
         config_read_broker(checker, config, child);
         config->has_broker = true;
+        config->broker_fingerprint = fingerprint_element(child, 0);
     }
-    mesh_plans_refuse_loops(checker, &config->meshes);
+    mesh_plans_review_loops(checker, &config->meshes);
 }
 
 rn_status config_load(const char *path, struct config **loaded, struct buffer *report)
@@ -380,6 +381,7 @@ rn_status config_load(const char *path, struct config **loaded, struct buffer *r
     config->storage = memory_zeroed(sizeof *config->storage);
     struct checker *checker = &config->storage->checker;
 
+    config->path = path ? pool_string(&checker->pool, bytes_of(path)) : NULL;
     const struct xml_element *root = path ? document_read(checker, path, "runnel") : NULL;
     if (root)
         read_root(checker, config, root);

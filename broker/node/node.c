@@ -4,6 +4,7 @@
 #include "base/open_files.h"
 #include "broker/links/dialling.h"
 #include "broker/node/dial.h"
+#include "broker/node/reloader.h"
 #include "connectors/discovery/beacon.h"
 #include "connectors/listener.h"
 #include "connectors/wire/endpoint.h"
@@ -23,6 +24,7 @@ struct node {
     struct listener *listener;
     struct beacon *beacon;
     struct meshes *meshes;
+    struct reloader reloader;
 
     uv_loop_t loop;
     uv_prepare_t turn;
@@ -97,6 +99,11 @@ static void add_to_status(void *context, json_t *status)
     json_object_set_new(status, "listen", listen);
     json_object_set_new(status, "meshes",
                         node->meshes ? meshes_status(node->meshes) : json_array());
+}
+
+static rn_status reload(void *context, struct bytes options, json_t **answer, struct error *error)
+{
+    return reloader_command(&((struct node *)context)->reloader, options, answer, error);
 }
 
 static void enter(struct node *node, enum phase phase, int64_t within)
@@ -179,7 +186,10 @@ static void advance_phase(struct node *node, int64_t now)
         meshes_begin(node->meshes);
         enter(node, SERVING, NEVER);
     }
-    if (node->stop_wanted && (node->phase == AWAITING_LINKS || node->phase == SERVING)) {
+    bool serves = node->phase == AWAITING_LINKS || node->phase == SERVING;
+    if (serves && !node->stop_wanted && reloader_prepare(&node->reloader, node->meshes))
+        start_job(node, &node->reloader.job);
+    if (serves && node->stop_wanted && !node->reloader.is_running) {
         broker_begin_draining(node->broker);
         start_meshes_job(node, STOPPING_MESHES, (struct job){stop_meshes, meshes_stopped});
     }
@@ -271,7 +281,7 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     struct node *node = handle->data;
     if (number == SIGHUP) {
-        log_warning("this version cannot reload; restart the node to apply a changed config");
+        node->reloader.is_wanted = true;
         return;
     }
     stop(node);
@@ -341,7 +351,8 @@ static rn_status open_sockets(struct node *node)
 rn_status node_run(const struct config *config, struct node_ending ending, struct error *error)
 {
     prepare_process();
-    struct node node = {.config = config, .ending = ending, .error = error};
+    struct node node = {
+        .config = config, .ending = ending, .reloader.running = config, .error = error};
     int failure = uv_loop_init(&node.loop);
     if (failure)
         return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));
@@ -349,6 +360,7 @@ rn_status node_run(const struct config *config, struct node_ending ending, struc
     struct broker_host host = {.context = &node,
                                .start_job = start_job,
                                .add_to_status = add_to_status,
+                               .reload = reload,
                                .read_steady = clock_steady};
     node.status = broker_new(config, &host, moment_now(), &node.broker, error);
     if (node.status == RN_OK)
@@ -361,6 +373,7 @@ rn_status node_run(const struct config *config, struct node_ending ending, struc
 
     if (node.meshes)
         meshes_destroy(&node.meshes);
+    reloader_release(&node.reloader);
     broker_destroy(&node.broker);
     beacon_destroy(&node.beacon);
     listener_destroy(&node.listener);

@@ -4,6 +4,7 @@
 #include "slets/alpha/intake.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 struct state {
     struct file_options options;
@@ -11,6 +12,8 @@ struct state {
     struct zone *zone;
     struct bytes name; /* Without its folder. */
     uint64_t line;     /* Of the last record. */
+    uint64_t taken;    /* Records and bad rows, */
+    uint64_t skipped;  /* of which an earlier slet has dealt with the first so many. */
     bool ended;
 };
 
@@ -88,6 +91,8 @@ static enum progress work(struct slet *slet)
     for (int i = 0; i < INTAKE_TURN_ITEMS && !items_are_full(items); i++) {
         const struct file_record *record;
         status = file_reader_next(state->reader, &record, &error);
+        if ((status == RN_OK || status == RN_INVALID) && ++state->taken <= state->skipped)
+            continue;
         if (status == RN_OK)
             take(slet, record, now, &items);
         else if (status == RN_INVALID)
@@ -109,6 +114,19 @@ static enum progress work(struct slet *slet)
     return SLET_ENDED;
 }
 
+/* A changed condition does not make it read the same file again from the top. */
+static bool inherit(struct slet *slet, struct slet *old)
+{
+    struct state *state = slet->state, *past = old->state;
+    struct stat file;
+    if (strcmp(slet->settings[PATH].text, old->settings[PATH].text) != 0 ||
+        stat(slet->settings[PATH].text, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+    state->skipped = past->taken > past->skipped ? past->taken : past->skipped;
+    past->ended = true;
+    return true;
+}
+
 static void close_source(struct slet *slet)
 {
     struct state *state = slet->state;
@@ -125,5 +143,6 @@ const struct slet_kind file_source = {
     .state_size = sizeof(struct state),
     .open = open_source,
     .work = work,
+    .inherit = inherit,
     .close = close_source,
 };

@@ -1,12 +1,23 @@
 /* The `subscribe` source: events from the node's broker. */
+#include "base/clock.h"
 #include "base/json/scan.h"
+#include "channels/origins.h"
 #include "connectors/client/client.h"
 #include "connectors/files/event_json.h"
 #include "slets/alpha/intake.h"
 
 #include <inttypes.h>
 
+/* A retired subscription has all from before then once it finds a later event, or falls quiet. */
+#define OVERLAP (200 * MILLISECOND)
+#define QUIET (300 * MILLISECOND)
+
 struct state {
+    /* Its replacement subscribes before it retires, so for a moment both get the same events. */
+    struct origins seen;
+    bool is_heir;
+    int64_t quiet_since;
+
     rn_client *client;
     struct json_index index;
     struct buffer scratch;
@@ -72,7 +83,11 @@ static bool read_time(struct state *state, const char *field, struct event *item
 
 static void take(struct slet *slet, const struct event *event, struct items **items)
 {
+    struct state *state = slet->state;
     const char *field = slet->settings[TIME_FIELD].text;
+    if ((slet->retired_at || state->is_heir) && !origins_accept(&state->seen, event) &&
+        state->is_heir)
+        return;
     slet_count_in(slet, 1);
     if (!field) {
         items_add(items, event);
@@ -101,6 +116,16 @@ static void report_gap(struct slet *slet, const rn_event *notice)
                   count, reason);
 }
 
+static bool has_been_quiet(struct slet *slet, bool is_quiet)
+{
+    struct state *state = slet->state;
+    int64_t now = slet_steady(slet);
+    if (!is_quiet || !state->quiet_since)
+        state->quiet_since = now;
+    slet_wake_after(slet, state->quiet_since + QUIET - now);
+    return now - state->quiet_since >= QUIET;
+}
+
 static enum progress work(struct slet *slet)
 {
     struct state *state = slet->state;
@@ -108,21 +133,37 @@ static enum progress work(struct slet *slet)
     rn_status status = RN_OK;
     int taken = 0;
 
+    bool is_past = false;
     for (; taken < INTAKE_TURN_ITEMS && !items_are_full(items); taken++) {
         const rn_event *event;
         status = rn_next(state->client, 0, &event);
-        if (status == RN_OK)
-            take(slet, client_event(event), &items);
-        else if (status == RN_GAP)
+        if (status == RN_GAP) {
             report_gap(slet, event);
-        else
+            continue;
+        }
+        if (status != RN_OK)
             break;
+        take(slet, client_event(event), &items);
+        is_past = slet->retired_at && client_event(event)->published > slet->retired_at + OVERLAP;
     }
     slet_emit(slet, 0, &items);
-    if (status == RN_OK || status == RN_GAP || status == RN_TIMEOUT)
-        return taken ? SLET_BUSY : SLET_WAITING;
-    slet_fail(slet, "the subscription has ended: %s", rn_error(state->client));
-    return SLET_ENDED;
+
+    if (status != RN_OK && status != RN_GAP && status != RN_TIMEOUT) {
+        slet_crash(slet, rn_error(state->client));
+        return SLET_WAITING;
+    }
+    if (slet->retired_at && (is_past || has_been_quiet(slet, taken == 0)))
+        return SLET_ENDED;
+    return taken ? SLET_BUSY : SLET_WAITING;
+}
+
+static bool inherit(struct slet *slet, struct slet *old)
+{
+    struct state *state = slet->state, *past = old->state;
+    state->seen = past->seen;
+    state->is_heir = true;
+    past->seen = (struct origins){0};
+    return true;
 }
 
 /* The broker's answer comes behind all that it has already sent us. */
@@ -143,6 +184,7 @@ static void close_source(struct slet *slet)
 {
     struct state *state = slet->state;
     rn_client_destroy(&state->client);
+    origins_release(&state->seen);
     json_index_release(&state->index);
     buffer_release(&state->scratch);
     zone_destroy(&state->owned_zone);
@@ -155,5 +197,6 @@ const struct slet_kind subscribe_source = {
     .open = open_source,
     .work = work,
     .catch_up = catch_up,
+    .inherit = inherit,
     .close = close_source,
 };

@@ -37,7 +37,7 @@ static void emit(struct slet *slet, struct bytes reading)
 static enum progress work(struct slet *slet)
 {
     struct state *state = slet->state;
-    int64_t now = clock_steady(), every = slet->settings[EVERY].duration;
+    int64_t now = slet_steady(slet), every = slet->settings[EVERY].duration;
     struct buffer reading = {0};
     struct error error;
     if (machine_read("", &reading, &error) == RN_OK)

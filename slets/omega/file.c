@@ -56,5 +56,6 @@ const struct slet_kind file_sink = {
     .open = open_sink,
     .receive = lines_receive,
     .work = lines_work,
+    .surrender = lines_surrender,
     .close = close_sink,
 };

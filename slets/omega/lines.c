@@ -42,8 +42,10 @@ void lines_receive(struct slet *slet, size_t port, struct items *items)
     for (size_t i = 0; i < items->count; i++) {
         buffer_append(&lines->waiting, items->events[i].payload);
         buffer_append_byte(&lines->waiting, '\n');
-        buffer_append(&lines->ends, (struct bytes){(char *)&lines->waiting.size, sizeof(size_t)});
     }
+    struct items *shared = items_share(items);
+    buffer_append(&lines->batches, (struct bytes){(const char *)&shared, sizeof shared});
+    lines->count += items->count;
     slet_wake(slet);
 }
 
@@ -79,26 +81,40 @@ static size_t write_some(struct lines *lines, int *failure)
     return lines->waiting.size - rest.rest.size;
 }
 
-/* Returns how many items that completes. */
-static size_t forget(struct lines *lines, size_t size)
+/* Returns how many items that completes. With `into`, it adds them there. */
+static size_t forget(struct lines *lines, size_t size, struct items **into)
 {
-    size_t *ends = (size_t *)lines->ends.data, count = lines->ends.size / sizeof *ends, done = 0;
+    struct items **batches = (struct items **)lines->batches.data;
+    size_t completed = 0, batches_done = 0, bytes = lines->begun + size;
     if (size == 0)
         return 0;
-    while (done < count && ends[done] <= size)
-        done++;
-    for (size_t i = done; i < count; i++)
-        ends[i - done] = ends[i] - size;
-    lines->ends.size -= done * sizeof *ends;
+    while (completed < lines->count) {
+        const struct event *item = &batches[batches_done]->events[lines->done];
+        if (item->payload.size + 1 > bytes)
+            break;
+        if (into)
+            items_add(into, item);
+        bytes -= item->payload.size + 1;
+        completed++;
+        if (++lines->done == batches[batches_done]->count) {
+            items_release(&batches[batches_done++]);
+            lines->done = 0;
+        }
+    }
+    lines->begun = bytes;
+    lines->count -= completed;
+    lines->batches.size -= batches_done * sizeof *batches;
+    memmove(batches, batches + batches_done, lines->batches.size);
     lines->waiting.size -= size;
     memmove(lines->waiting.data, lines->waiting.data + size, lines->waiting.size);
-    return done;
+    return completed;
 }
 
 static void wait_for_room(struct slet *slet, bool has_turn)
 {
     struct lines *lines = slet->state;
-    slet_set_load(slet, lines->waiting.size < BACKLOG_SIZE ? LOAD_PENDING : LOAD_BACKLOGGED);
+    slet_set_load(slet, lines->waiting.size < BACKLOG_SIZE ? LOAD_PENDING : LOAD_BACKLOGGED,
+                  lines->count);
     if (has_turn && lines->can_stall)
         epoll_ctl(lines->room, EPOLL_CTL_MOD, lines->descriptor, ONCE_WRITABLE);
     else
@@ -118,28 +134,33 @@ enum progress lines_work(struct slet *slet)
     bool mid_line = written && lines->waiting.data[written - 1] != '\n';
     if (lines->descriptor == STDOUT_FILENO && (written || failure))
         *holder = mid_line && !failure ? slet : NULL;
-    slet_count_out(slet, forget(lines, written));
+    slet_count_out(slet, forget(lines, written, NULL));
 
     if (failure) {
-        lines->torn |= mid_line;
-        slet_fail(slet, "lost %zu items: cannot write %s: %s", forget(lines, lines->waiting.size),
-                  lines->name, strerror(failure));
-    }
-    if (lines->waiting.size)
+        struct error reason;
+        error_set(&reason, "cannot write %s: %s", lines->name, strerror(failure));
+        slet_crash(slet, reason.message);
+    } else if (lines->waiting.size) {
         wait_for_room(slet, has_turn);
-    else
-        slet_set_load(slet, LOAD_NONE);
+    } else {
+        slet_set_load(slet, LOAD_NONE, 0);
+    }
     return SLET_WAITING;
+}
+
+void lines_surrender(struct slet *slet, struct items **items)
+{
+    struct lines *lines = slet->state;
+    forget(lines, lines->waiting.size, items);
 }
 
 void lines_end(struct slet *slet)
 {
     struct lines *lines = slet->state;
-    if (lines->waiting.size)
-        slet_fail(slet, "lost %zu items: %s was not being read when the node stopped",
-                  forget(lines, lines->waiting.size), lines->name);
+    if (slet->host->stdout_holder == slet)
+        slet->host->stdout_holder = NULL;
     if (lines->can_stall)
         close(lines->room);
     buffer_release(&lines->waiting);
-    buffer_release(&lines->ends);
+    buffer_release(&lines->batches);
 }

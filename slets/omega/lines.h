@@ -11,12 +11,17 @@ struct lines {
     int room;       /* For those: becomes readable when there is room to write. */
     bool torn;      /* What it holds ends halfway through a line that will not be finished. */
     struct buffer waiting;
-    struct buffer ends; /* A size_t for each item that is waiting: where it ends. */
+    struct buffer batches; /* The items that are waiting, as pointers to their batches. */
+    size_t done;           /* Items of the first batch that are written, */
+    size_t begun;          /* and bytes of the next. */
+    size_t count;
 };
 
 rn_status lines_begin(struct slet *slet, int descriptor, const char *name, struct error *error);
 void lines_receive(struct slet *slet, size_t port, struct items *items);
 enum progress lines_work(struct slet *slet);
+
+void lines_surrender(struct slet *slet, struct items **items);
 
 /* Leaves the descriptor open. */
 void lines_end(struct slet *slet);

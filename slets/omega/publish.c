@@ -106,7 +106,11 @@ static enum progress work(struct slet *slet)
         state->ask_at = now + RETRY;
 
     uint64_t unconfirmed = count_unconfirmed(slet, asks);
-    slet_set_load(slet, backlogged ? LOAD_BACKLOGGED : unconfirmed ? LOAD_PENDING : LOAD_NONE);
+    slet_set_load(slet,
+                  backlogged    ? LOAD_BACKLOGGED
+                  : unconfirmed ? LOAD_PENDING
+                                : LOAD_NONE,
+                  unconfirmed);
     if (unconfirmed)
         slet_wake_after(slet, backlogged ? RETRY : state->ask_at - now);
     return SLET_WAITING;

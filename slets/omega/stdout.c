@@ -14,5 +14,6 @@ const struct slet_kind stdout_sink = {
     .open = open_sink,
     .receive = lines_receive,
     .work = lines_work,
+    .surrender = lines_surrender,
     .close = lines_end,
 };

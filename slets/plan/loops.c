@@ -8,6 +8,8 @@
 /* A slet or a channel. */
 struct vertex {
     const void *part;
+    struct slet_plan *slet; /* One of these is the part. */
+    struct channel_plan *channel;
     const char *label;
     struct place place;
     struct edge *edges; /* Those that the search has yet to follow. */
@@ -31,20 +33,28 @@ struct graph {
     struct list vertices;
 };
 
-static struct vertex *vertex_of(struct graph *graph, const void *part, const char *label,
-                                struct place place)
+static struct vertex *vertex_of(struct graph *graph, struct vertex wanted)
 {
-    struct vertex *vertex = map_get(&graph->by_part, MAP_KEY(part));
+    struct vertex *vertex = map_get(&graph->by_part, MAP_KEY(wanted.part));
     if (!vertex) {
         vertex = POOL_NEW(&graph->pool, struct vertex);
-        *vertex = (struct vertex){.part = part, .label = label, .place = place};
+        *vertex = wanted;
         map_put(&graph->by_part, MAP_KEY(vertex->part), vertex);
         list_append(&graph->vertices, &vertex->of_graph);
     }
     return vertex;
 }
 
-#define VERTEX(graph, part) vertex_of((graph), (part), (part)->name, (part)->place)
+static struct vertex *slet_vertex(struct graph *graph, struct slet_plan *slet)
+{
+    return vertex_of(graph, (struct vertex){slet, slet, .label = slet->name, .place = slet->place});
+}
+
+static struct vertex *channel_vertex(struct graph *graph, struct channel_plan *channel)
+{
+    return vertex_of(graph, (struct vertex){channel, .channel = channel, .label = channel->name,
+                                            .place = channel->place});
+}
 
 static void add_edge(struct graph *graph, struct vertex *from, struct vertex *to)
 {
@@ -53,44 +63,56 @@ static void add_edge(struct graph *graph, struct vertex *from, struct vertex *to
     from->edges = edge;
 }
 
-static void add_bindings(struct graph *graph, const struct slet_plan *slet)
+static void add_bindings(struct graph *graph, struct slet_plan *slet)
 {
-    struct vertex *vertex = VERTEX(graph, slet);
+    struct vertex *vertex = slet_vertex(graph, slet);
     list_each (input, &slet->inputs, struct binding, of_slet)
-        add_edge(graph, VERTEX(graph, input->channel), vertex);
+        add_edge(graph, channel_vertex(graph, input->channel), vertex);
     list_each (output, &slet->outputs, struct binding, of_slet)
-        add_edge(graph, vertex, VERTEX(graph, output->channel));
+        add_edge(graph, vertex, channel_vertex(graph, output->channel));
 }
 
+/* A loop of channels alone is bounded at run time. One by way of a topic would not be. */
 static void report_loop(struct mistakes *mistakes, const struct vertex *first,
-                        const struct vertex *last, const char *advice)
+                        const struct vertex *last)
 {
+    bool has_topic = last->slet && first->slet;
+    for (const struct vertex *at = first; at != last; at = at->child)
+        has_topic |= at->slet && at->child->slet;
+    if (!has_topic)
+        return;
+
     struct buffer path = {0};
     const struct vertex *vertex = first;
     for (; vertex != last && path.size < 300; vertex = vertex->child)
         buffer_printf(&path, "%s -> ", vertex->label);
-    mistake_at(mistakes, last->place, "items would circle through %s%s%s -> %s; %s",
-               buffer_string(&path), vertex == last ? "" : "... -> ", last->label, first->label,
-               advice);
+    mistake_at(mistakes, last->place,
+               "items would circle through %s%s%s -> %s; publish to a topic that the pattern does "
+               "not match, or add a condition",
+               buffer_string(&path), vertex == last ? "" : "... -> ", last->label, first->label);
     buffer_release(&path);
 }
 
-/* Depth first, without recursion, since a chain may be thousands of slets long. Spends the graph,
- * and says whether it had a loop. */
-static bool report_loops(struct graph *graph, struct mistakes *mistakes, const char *advice)
+/* Depth first, without recursion, since a chain may be thousands of slets long. Spends the graph.
+ * With `mistakes` it reports loops; without, it marks them and ranks the slets. */
+static void search(struct graph *graph, struct mistakes *mistakes)
 {
-    size_t before = mistakes->count;
+    size_t rank = graph->vertices.count;
     list_each (root, &graph->vertices, struct vertex, of_graph) {
         for (struct vertex *at = root->state == UNSEEN ? root : NULL; at;) {
             at->state = at->edges ? ON_PATH : DONE;
             if (!at->edges) {
+                if (at->slet && !mistakes)
+                    at->slet->rank = --rank;
                 at = at->parent;
                 continue;
             }
             struct vertex *next = at->edges->to;
             at->edges = at->edges->next;
-            if (next->state == ON_PATH) {
-                report_loop(mistakes, next, at, advice);
+            if (next->state == ON_PATH && mistakes) {
+                report_loop(mistakes, next, at);
+            } else if (next->state == ON_PATH) {
+                (next->channel ? next : at)->channel->closes_loop = true;
             } else if (next->state == UNSEEN) {
                 next->parent = at;
                 at = at->child = next;
@@ -99,7 +121,6 @@ static bool report_loops(struct graph *graph, struct mistakes *mistakes, const c
     }
     pool_release(&graph->pool);
     map_release(&graph->by_part);
-    return mistakes->count > before;
 }
 
 /* The slet's first setting of that type, or NULL. */
@@ -115,19 +136,19 @@ static const char *text_of_type(const struct slet_plan *slet, property_type *typ
 
 /* A source with a topic or file to read, for a sink to be compared with. */
 struct inlet {
-    const struct slet_plan *slet;
+    struct slet_plan *slet;
     const char *pattern, *path;
     struct inlet *next;
 };
 
-static void compare_sink(struct graph *graph, struct mistakes *mistakes,
-                         const struct slet_plan *sink, const struct inlet *inlets)
+static void compare_sink(struct graph *graph, struct mistakes *mistakes, struct slet_plan *sink,
+                         const struct inlet *inlets)
 {
     const char *path = text_of_type(sink, path_type), *topic = text_of_type(sink, topic_type);
     topic = topic && *topic ? template_example(&graph->pool, topic) : NULL;
     for (const struct inlet *inlet = inlets; inlet; inlet = inlet->next) {
         if (topic && inlet->pattern && pattern_matches(bytes_of(inlet->pattern), bytes_of(topic)))
-            add_edge(graph, VERTEX(graph, sink), VERTEX(graph, inlet->slet));
+            add_edge(graph, slet_vertex(graph, sink), slet_vertex(graph, inlet->slet));
         if (path && *path && inlet->path && strcmp(path, inlet->path) == 0)
             mistake_at(mistakes, sink->place,
                        "this writes the file that the source at %s:%u reads; choose another path",
@@ -160,19 +181,16 @@ static void add_unconditional_paths(struct graph *graph, struct mistakes *mistak
     }
 }
 
-void mesh_plans_refuse_loops(struct checker *checker, const struct list *plans)
+void mesh_plans_review_loops(struct checker *checker, const struct list *plans)
 {
     struct graph graph = {0};
     list_each (mesh, plans, struct mesh_plan, of_node) {
         list_each (slet, &mesh->slets, struct slet_plan, of_mesh)
             add_bindings(&graph, slet);
     }
-    if (report_loops(&graph, &checker->mistakes,
-                     "this version cannot run a loop of channels, so send them to a new one"))
-        return;
+    search(&graph, NULL);
 
     graph = (struct graph){0};
     add_unconditional_paths(&graph, &checker->mistakes, plans);
-    report_loops(&graph, &checker->mistakes,
-                 "publish to a topic that the pattern does not match, or add a condition");
+    search(&graph, &checker->mistakes);
 }

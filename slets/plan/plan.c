@@ -120,7 +120,7 @@ static struct channel_plan *channel_named(struct planner *planner, const char *n
     struct channel_plan *channel = map_get(&planner->channels, bytes_of(name));
     if (!channel) {
         channel = POOL_NEW(&planner->checker->pool, struct channel_plan);
-        *channel = (struct channel_plan){.name = name, .place = place};
+        *channel = (struct channel_plan){.name = name, .place = place, .fingerprint = 1};
         map_put(&planner->channels, bytes_of(name), channel);
         list_append(&planner->mesh->channels, &channel->of_mesh);
     }
@@ -142,26 +142,59 @@ static void bind_port(struct planner *planner, struct binding wanted, bool is_ou
     list_append(is_output ? &binding->slet->outputs : &binding->slet->inputs, &binding->of_slet);
 }
 
-static size_t find_port(struct planner *planner, const char *const *ports, const char *name,
+static size_t count_ports(const char *const *ports)
+{
+    size_t count = 0;
+    while (ports[count])
+        count++;
+    return count;
+}
+
+/* The ports of one side of a slet: its kind's, and those that its config adds if the kind lets it.
+ */
+struct ports {
+    const char **names;
+    size_t count;
+    bool is_open;
+};
+
+static struct ports ports_of(struct pool *pool, const char *const *of_kind, const char *words)
+{
+    struct ports ports = {.count = count_ports(of_kind)};
+    ports.is_open = strcmp(of_kind[ports.count - 1], "*") == 0;
+    ports.count -= ports.is_open;
+    size_t most = ports.count + (ports.is_open && words ? strlen(words) / 2 + 1 : 0);
+    ports.names = pool_zeroed(pool, (most + 1) * sizeof *ports.names);
+    memcpy(ports.names, of_kind, ports.count * sizeof *ports.names);
+    return ports;
+}
+
+static size_t find_port(struct planner *planner, struct ports *ports, const char *name,
                         struct place place)
 {
     struct alternatives alternatives = {.typed = name};
-    for (size_t port = 0; ports[port]; port++) {
-        if (strcmp(ports[port], name) == 0)
+    for (size_t port = 0; port < ports->count; port++) {
+        if (strcmp(ports->names[port], name) == 0)
             return port;
-        alternatives_offer(&alternatives, ports[port]);
+        alternatives_offer(&alternatives, ports->names[port]);
+    }
+    if (ports->is_open) {
+        ports->names[ports->count] = name;
+        return ports->count++;
     }
     MISTAKE(planner, place, "this kind has no port \"%.80s\"; %s", name,
             alternatives_advice(&alternatives));
     return 0;
 }
 
-/* Each word is CHANNEL or PORT:CHANNEL. `ports` is NULL if the kind is unknown. */
-static void bind_words(struct planner *planner, struct slet_plan *slet, const char *const *ports,
+/* Each word is CHANNEL or PORT:CHANNEL. A kind with no ports of its own names one after each
+ * channel. `ports` is NULL if the kind is unknown. */
+static void bind_words(struct planner *planner, struct slet_plan *slet, struct ports *ports,
                        const struct setting *words, bool is_output)
 {
     struct pool *pool = &planner->checker->pool;
     const char *rest = words->text;
+    bool has_own_port = ports && ports->count > 0;
     for (struct bytes word; (word = take_word(&rest)).size;) {
         char *port = pool_string(pool, word), *colon = strchr(port, ':');
         struct setting name = {.text = colon ? colon + 1 : port};
@@ -172,10 +205,10 @@ static void bind_words(struct planner *planner, struct slet_plan *slet, const ch
             planner->lost_a_writer |= is_output;
             continue;
         }
-        if (colon && ports) {
+        if (colon)
             *colon = '\0';
+        if (ports && (colon || !has_own_port))
             binding.port = find_port(planner, ports, port, words->place);
-        }
         binding.channel = channel_named(planner, name.text, words->place);
         bind_port(planner, binding, is_output);
     }
@@ -191,6 +224,9 @@ static void read_side(struct planner *planner, struct slet_plan *slet, const str
     const char *rest = words->text;
     bool is_blank = !words->written || (rest && take_word(&rest).size == 0);
 
+    struct ports named =
+        ports ? ports_of(&planner->checker->pool, ports, words->text) : (struct ports){0};
+    *(side == OUT ? &slet->output_ports : &slet->input_ports) = named.names;
     if (kind && !ports && words->written)
         MISTAKE(planner, words->place, "an <%s> has no %s; remove it, or use a <pi>", role_of(kind),
                 property->name);
@@ -198,7 +234,7 @@ static void read_side(struct planner *planner, struct slet_plan *slet, const str
         MISTAKE(planner, slet->place, "<%s kind=\"%s\"> lacks the attribute %s; give it %s",
                 role_of(kind), kind->name, property->name, property->help);
     else if (words->text)
-        bind_words(planner, slet, ports, words, side == OUT);
+        bind_words(planner, slet, ports ? &named : NULL, words, side == OUT);
     planner->lost_a_writer |= side == OUT && ports && !slet->outputs.count;
 }
 
@@ -232,6 +268,7 @@ static void name_slet(struct planner *planner, struct slet_plan *slet, const str
 {
     const struct slet_plan *first = map_get(&planner->slets, bytes_of(name->text));
     slet->name = name->text;
+    slet->is_named = true;
     if (first)
         MISTAKE(planner, name->place, "there is already a slet \"%s\", at %s:%u; rename one",
                 name->text, first->place.file, first->place.line);
@@ -266,6 +303,7 @@ static void add_publisher(struct planner *planner, struct channel_plan *channel,
     struct xml_element sink = {"omega", channel->place, &topic, .attribute_count = 1};
     read_kind(planner, slet, sink.name, &(struct setting){.text = "publish"});
     slet->settings = settings_read(planner->checker, slet->descriptor, &sink);
+    slet->input_ports = slet->descriptor->inputs;
     slet->name = pool_printf(&planner->checker->pool, "%s:topic", channel->name);
     bind_port(planner, (struct binding){slet, .channel = channel, .place = topic.place}, false);
 }
@@ -283,6 +321,7 @@ static void read_channel(struct planner *planner, const struct xml_element *elem
         return;
     }
     channel->declared = true;
+    channel->fingerprint = settings_fingerprint(&channel_descriptor, name, 0) | 1;
     channel->place = element->place;
     if (topic->text)
         add_publisher(planner, channel, *xml_attribute(element, "topic"));
@@ -299,6 +338,20 @@ static void finish_name(struct planner *planner, struct slet_plan *slet)
                                  slet->descriptor ? slet->descriptor->name : "", slet->index + 1);
 }
 
+static void take_fingerprint(struct slet_plan *slet)
+{
+    if (!slet->descriptor)
+        return;
+    uint64_t hash = fingerprint_text(role_of(slet->descriptor), 0);
+    hash = fingerprint_text(slet->descriptor->name, hash);
+    for (const char *const *port = slet->input_ports; port && *port; port++)
+        hash = fingerprint_text(*port, hash);
+    for (const char *const *port = slet->output_ports; port && *port; port++)
+        hash = fingerprint_text(*port, hash + 1);
+    slet->fingerprint =
+        settings_fingerprint(slet->descriptor, slet->settings, hash + slet->fingerprint);
+}
+
 static void read_parts(struct planner *planner, const struct xml_element *element)
 {
     list_each (child, &element->children, struct xml_element, sibling) {
@@ -312,8 +365,10 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
     if (planner->mesh->slets.count > MESH_MAX_SLETS)
         MISTAKE(planner, element->place, "this mesh has %zu slets, and the limit is %d; split it",
                 planner->mesh->slets.count, MESH_MAX_SLETS);
-    list_each (slet, &planner->mesh->slets, struct slet_plan, of_mesh)
+    list_each (slet, &planner->mesh->slets, struct slet_plan, of_mesh) {
         finish_name(planner, slet);
+        take_fingerprint(slet);
+    }
     list_each (channel, &planner->mesh->channels, struct channel_plan, of_mesh) {
         if (!channel->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
             refuse_unfed_channel(planner, channel);

@@ -23,6 +23,8 @@ struct channel_plan {
     const char *name;
     struct place place; /* Where it is declared, or else first named. */
     bool declared;
+    bool closes_loop;             /* Laps of a feedback loop are counted here. */
+    uint64_t fingerprint;         /* Of its settings; never 0. */
     struct list writers, readers; /* Of bindings. */
     struct list_node of_mesh;
 };
@@ -30,7 +32,11 @@ struct channel_plan {
 struct slet_plan {
     const char *name;
     struct place place;
-    size_t index; /* Among the slets of its mesh, in the order of the file. */
+    bool is_named;        /* By the user. */
+    size_t index;         /* Among the slets of its mesh, in the order of the file. */
+    size_t rank;          /* Lower for a slet that feeds another, loops aside. */
+    uint64_t fingerprint; /* Of its kind, settings and ports: what only a new slet can change. */
+    const char *const *input_ports, *const *output_ports;
     const struct slet_kind *kind;
     const struct filter_kind *filter;
     const struct descriptor *descriptor; /* The filter's if it is one; NULL for an unknown kind. */
@@ -49,5 +55,6 @@ struct mesh_plan {
 /* Reads a <mesh>, and appends its plan to the list. */
 void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans);
 
-/* Reports the loops that items could never leave: by channels, by topics or by files. */
-void mesh_plans_refuse_loops(struct checker *checker, const struct list *plans);
+/* Ranks the slets and marks feedback loops. Reports the loops that nothing would bound: by topics
+ * or by files. */
+void mesh_plans_review_loops(struct checker *checker, const struct list *plans);

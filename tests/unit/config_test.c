@@ -156,7 +156,6 @@ Test(config, each_slip_is_one_message_with_its_fix)
         {MESH(SOURCE "<omega kind='publish' topic='$SYS/a' in='x'/>"), "the broker's"},
         {MESH(SOURCE "<pi kind='where' test='a < 1' in='x' out='y'/>"), "write &lt;"},
         {MESH(SOURCE "<pi kind='where' test='a >' in='x' out='y'/>"), "position 4"},
-        {MESH(SOURCE "<pi name='p' kind='where' test='a' in='x' out='x'/>"), "x -> p -> x"},
         {MESH(SOURCE "<channel name='x' topic='a'/>"), "items would circle"},
         {MESH(SOURCE "<channel name='x'/><channel name='x'/>"), "already a channel"},
         {MESH("<alpha kind='system'/>" SINK), "lacks the attribute out"},

@@ -206,8 +206,9 @@ Test(meshes, a_full_disk_is_an_error_that_counts_what_was_lost)
 {
     write_numbers(3);
     begin(READ "<omega kind='file' path='/dev/full' in='c0'/>", true);
-    cr_assert_eq(finish().errors, 1);
-    cr_assert(strstr(written("log"), "lost 3 items: cannot write /dev/full: No space"));
+    cr_assert_eq(finish().errors, 3 + 1, "three tries, and then the loss");
+    cr_assert(strstr(written("log"), "cannot write /dev/full: No space"));
+    cr_assert(strstr(written("log"), "lost 3 items"));
 }
 
 static int open_pipe(const char *name, int flags)

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connectors/client/client.h"
-#include "slets/runtime.h"
+#include "slets/runtime/state.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -18,23 +18,36 @@ static struct runner *runner_of(struct slet *slet)
     return (struct runner *)slet;
 }
 
+static void note_success(struct runner *runner, uint64_t count)
+{
+    tally_add(&runner->out, count);
+    if (count)
+        tally_set(&runner->last_success, (uint64_t)runner->meshes->turn_time);
+}
+
 void slet_emit(struct slet *slet, size_t port, struct items **items)
 {
     struct runner *runner = runner_of(slet);
     if (!*items)
         return;
-    tally_add(&runner->out, (*items)->count);
-    list_each (output, &runner->plan->outputs, struct binding, of_slet) {
-        if (output->port != port)
-            continue;
-        list_each (reader, &output->channel->readers, struct binding, of_channel) {
-            struct delivery delivery = {&runner->peers[reader->slet->index], reader->port,
-                                        items_share(*items)};
-            buffer_append(&runner->meshes->deliveries,
-                          (struct bytes){(const char *)&delivery, sizeof delivery});
-        }
+    note_success(runner, (*items)->count);
+    list_each (output, &runner->outputs, struct joint, of_runner) {
+        if (output->port == port)
+            channel_put(output->channel, *items, runner);
     }
     items_release(items);
+}
+
+int64_t slet_steady(struct slet *slet)
+{
+    (void)slet;
+    return clock_steady();
+}
+
+int64_t slet_time(struct slet *slet)
+{
+    const struct meshes *meshes = runner_of(slet)->meshes;
+    return slet_steady(slet) + atomic_load_explicit(&meshes->epoch, memory_order_relaxed);
 }
 
 /* Waking */
@@ -55,63 +68,65 @@ void slet_wake_after(struct slet *slet, int64_t delay)
     uv_timer_start(&runner_of(slet)->timer, on_timer, milliseconds, 0);
 }
 
+struct watch {
+    uv_poll_t poll;
+    struct list_node node;
+    int descriptor;
+};
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events; /* A failure shows when the slet reads. */
+    scheduler_wake(poll->data);
+}
+
 rn_status slet_watch(struct slet *slet, int descriptor, struct error *error)
 {
     struct runner *runner = runner_of(slet);
-    if (runner->watches)
-        return RN_OK;
-    int failure = uv_poll_init(&runner->meshes->loop, &runner->poll, descriptor);
-    if (failure)
+    list_each (watch, &runner->watches, struct watch, node) {
+        if (watch->descriptor == descriptor)
+            return RN_OK;
+    }
+    struct watch *watch = memory_zeroed(sizeof *watch);
+    int failure = uv_poll_init(&runner->meshes->loop, &watch->poll, descriptor);
+    if (failure) {
+        free(watch);
         return FAIL(error, RN_FAILED, "cannot wait for input: %s", uv_strerror(failure));
-    runner->watches = true;
-    runner->poll.data = runner;
-    uv_poll_start(&runner->poll, UV_READABLE, scheduler_on_readable);
+    }
+    watch->descriptor = descriptor;
+    watch->poll.data = runner;
+    list_append(&runner->watches, &watch->node);
+    uv_poll_start(&watch->poll, UV_READABLE, on_readable);
     return RN_OK;
 }
 
-/* Back-pressure */
-
-/* Puts each slet that feeds this one, and that the walk has not seen, after it in the walk. */
-static void visit_feeders(struct runner *runner, uint64_t visit)
+void runner_keep_watching(struct runner *runner, bool is_on)
 {
-    list_each (input, &runner->plan->inputs, struct binding, of_slet) {
-        list_each (writer, &input->channel->writers, struct binding, of_channel) {
-            struct runner *feeder = &runner->peers[writer->slet->index];
-            if (feeder->visit != visit) {
-                feeder->visit = visit;
-                feeder->next_to_visit = runner->next_to_visit;
-                runner->next_to_visit = feeder;
-            }
-        }
+    list_each (watch, &runner->watches, struct watch, node) {
+        if (!is_on)
+            uv_poll_stop(&watch->poll);
+        else if (!uv_is_active((uv_handle_t *)&watch->poll))
+            uv_poll_start(&watch->poll, UV_READABLE, on_readable);
     }
 }
 
-static void block_upstream(struct runner *start, bool blocks)
+static void free_watch(uv_handle_t *poll)
 {
-    start->visit = ++start->meshes->visits;
-    start->next_to_visit = NULL;
-    for (struct runner *at = start; at; at = at->next_to_visit) {
-        visit_feeders(at, start->visit);
-        at->blockers = blocks ? at->blockers + 1 : at->blockers - 1;
-        if (!at->blockers && at->deferred)
-            scheduler_wake(at);
-    }
+    free(poll);
 }
 
-void slet_set_load(struct slet *slet, enum load load)
+void runner_stop_watching(struct runner *runner)
+{
+    while (runner->watches.count)
+        uv_close((uv_handle_t *)&LIST_POP(&runner->watches, struct watch, node)->poll, free_watch);
+}
+
+void slet_set_load(struct slet *slet, enum load load, uint64_t items)
 {
     struct runner *runner = runner_of(slet);
-    runner->meshes->loaded += load != LOAD_NONE;
-    runner->meshes->loaded -= runner->load != LOAD_NONE;
-    if ((load == LOAD_BACKLOGGED) != (runner->load == LOAD_BACKLOGGED))
-        block_upstream(runner, load == LOAD_BACKLOGGED);
     runner->load = load;
-}
-
-int64_t slet_time(struct slet *slet)
-{
-    const struct meshes *meshes = runner_of(slet)->meshes;
-    return clock_steady() + atomic_load_explicit(&meshes->epoch, memory_order_relaxed);
+    tally_set(&runner->pending, items);
+    runner_review(runner);
 }
 
 /* Counting */
@@ -123,7 +138,7 @@ void slet_count_in(struct slet *slet, uint64_t count)
 
 void slet_count_out(struct slet *slet, uint64_t count)
 {
-    tally_add(&runner_of(slet)->out, count);
+    note_success(runner_of(slet), count);
 }
 
 void runner_end_log_window(struct runner *runner)
@@ -131,7 +146,7 @@ void runner_end_log_window(struct runner *runner)
     if (runner->complaints > LOG_WINDOW_LINES)
         log_warning("@%s/%s: %" PRIu64 " more like those were not logged; in all, %" PRIu64
                     " rejected and %" PRIu64 " errors",
-                    runner->mesh_name, runner->plan->name, runner->complaints - LOG_WINDOW_LINES,
+                    runner->mesh->name, runner->name, runner->complaints - LOG_WINDOW_LINES,
                     tally_read(&runner->rejected), tally_read(&runner->errors));
     runner->complaints = 0;
 }
@@ -150,8 +165,8 @@ void slet_reject(struct slet *slet, uint64_t count, const char *reason)
 {
     struct runner *runner = runner_of(slet);
     if (may_log(runner))
-        log_warning("@%s/%s: rejected %" PRIu64 " item%s: %s", runner->mesh_name,
-                    runner->plan->name, count, count == 1 ? "" : "s", reason);
+        log_warning("@%s/%s: rejected %" PRIu64 " item%s: %s", runner->mesh->name, runner->name,
+                    count, count == 1 ? "" : "s", reason);
     tally_add(&runner->rejected, count);
 }
 
@@ -164,9 +179,18 @@ void slet_fail(struct slet *slet, const char *format, ...)
         va_start(arguments, format);
         vsnprintf(error.message, sizeof error.message, format, arguments);
         va_end(arguments);
-        log_error("@%s/%s: %s", runner->mesh_name, runner->plan->name, error.message);
+        log_error("@%s/%s: %s", runner->mesh->name, runner->name, error.message);
     }
     tally_add(&runner->errors, 1);
+}
+
+void slet_crash(struct slet *slet, const char *reason)
+{
+    struct runner *runner = runner_of(slet);
+    if (!runner->has_crashed)
+        slet_fail(slet, "%s; it will be restarted", reason);
+    runner->has_crashed = true;
+    scheduler_wake(runner);
 }
 
 rn_status slet_connect(struct slet *slet, rn_client **client, struct error *error)

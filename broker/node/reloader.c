@@ -1,0 +1,107 @@
+#include "broker/node/reloader.h"
+
+#include "base/log.h"
+#include "base/units.h"
+
+#define NEEDS_RESTART "the changes to <broker> take effect at the next start"
+
+void reloader_release(struct reloader *reloader)
+{
+    buffer_release(&reloader->last.lines);
+}
+
+static void release_config(void *owner)
+{
+    struct config *config = owner;
+    config_destroy(&config);
+}
+
+static void run(struct job *job)
+{
+    struct reloader *reloader = (struct reloader *)job;
+    struct outcome_of_reload *outcome = &reloader->coming;
+    struct config *config;
+    outcome->status = config_load(reloader->running->path, &config, &outcome->lines);
+    if (outcome->status != RN_OK) {
+        config_destroy(&config);
+        return;
+    }
+    struct error error;
+    outcome->needs_restart = config->broker_fingerprint != reloader->running->broker_fingerprint;
+    outcome->status = meshes_reload(reloader->meshes, &config->meshes, config, release_config,
+                                    &outcome->lines, &error);
+    if (outcome->status != RN_OK)
+        buffer_printf(&outcome->lines, "%s\n", error.message);
+}
+
+static bool next_line(struct reader *lines, struct bytes *line)
+{
+    if (lines->rest.size == 0)
+        return false;
+    const char *end = memchr(lines->rest.data, '\n', lines->rest.size);
+    *line = read_fixed(lines, end ? (size_t)(end - lines->rest.data) : lines->rest.size);
+    read_byte(lines);
+    return true;
+}
+
+static void finish(struct job *job)
+{
+    struct reloader *reloader = (struct reloader *)job;
+    buffer_release(&reloader->last.lines);
+    reloader->last = reloader->coming;
+    reloader->coming = (struct outcome_of_reload){0};
+    reloader->finished = reloader->started;
+    reloader->is_running = false;
+
+    bool failed = reloader->last.status != RN_OK;
+    struct reader lines = reader_of(buffer_bytes(&reloader->last.lines));
+    for (struct bytes line; next_line(&lines, &line);)
+        log_line(failed ? "error: " : "", "%.*s", BYTES_ARGS(line));
+    if (!failed && reloader->last.needs_restart)
+        log_warning(NEEDS_RESTART);
+    log_info(failed ? "the config was not applied, and nothing has changed" : "reloaded");
+}
+
+bool reloader_prepare(struct reloader *reloader, struct meshes *meshes)
+{
+    if (!reloader->is_wanted || reloader->is_running)
+        return false;
+    reloader->is_wanted = false;
+    if (!reloader->running->path) {
+        log_warning("there is no config file to reload");
+        return false;
+    }
+    reloader->job = (struct job){run, finish};
+    reloader->meshes = meshes;
+    reloader->is_running = true;
+    reloader->started++;
+    return true;
+}
+
+static json_t *describe(const struct outcome_of_reload *outcome)
+{
+    bool failed = outcome->status != RN_OK;
+    json_t *list = json_array();
+    struct reader lines = reader_of(buffer_bytes(&outcome->lines));
+    for (struct bytes line; next_line(&lines, &line);)
+        json_array_append_new(list, json_stringn(line.data, line.size));
+    return json_pack("{sb so ss*}", "applied", !failed, failed ? "mistakes" : "changes", list,
+                     "warning", !failed && outcome->needs_restart ? NEEDS_RESTART : NULL);
+}
+
+rn_status reloader_command(struct reloader *reloader, struct bytes options, json_t **answer,
+                           struct error *error)
+{
+    struct bytes given = options_find(options, "ticket");
+    uint64_t ticket = reloader->started + 1;
+    if (!reloader->running->path)
+        return FAIL(error, RN_REFUSED, "the node was started without a config file");
+    if (given.data && parse_count(given, &ticket, error) != RN_OK)
+        return RN_INVALID;
+    reloader->is_wanted |= !given.data;
+    if (ticket > reloader->started + reloader->is_wanted)
+        return FAIL(error, RN_REFUSED, "the node has restarted, and so has read its config anyway");
+    *answer = ticket <= reloader->finished ? describe(&reloader->last)
+                                           : json_pack("{sI}", "ticket", (json_int_t)ticket);
+    return RN_OK;
+}

@@ -1,0 +1,30 @@
+/* Reads the node's config file again, and applies it to the meshes. That is a job, so the
+ * management command answers with a ticket, and is then asked again with it until the outcome is
+ * known. */
+#pragma once
+
+#include "broker/broker.h"
+#include "slets/meshes.h"
+
+/* Zero all but `running`. */
+struct reloader {
+    struct job job;
+    const struct config *running; /* What the broker started with. */
+    struct meshes *meshes;
+    bool is_wanted, is_running;
+    uint64_t started, finished;
+
+    struct outcome_of_reload {
+        rn_status status;
+        struct buffer lines; /* The changes, or else the mistakes. */
+        bool needs_restart;
+    } coming, last;
+};
+
+void reloader_release(struct reloader *reloader);
+
+/* Whether `job` is to be started now. */
+bool reloader_prepare(struct reloader *reloader, struct meshes *meshes);
+
+rn_status reloader_command(struct reloader *reloader, struct bytes options, json_t **answer,
+                           struct error *error);

@@ -1,0 +1,68 @@
+/* runnel reload: applies the changes in a node's config file. */
+#include "cli/report.h"
+
+#include <stdio.h>
+
+static rn_status await_outcome(struct target target, json_t **answer, struct error *error)
+{
+    rn_status status = target_ask(target, "reload", NULL, answer, error);
+    while (status == RN_OK && json_object_get(*answer, "ticket")) {
+        char ticket[24];
+        snprintf(ticket, sizeof ticket, "%" JSON_INTEGER_FORMAT, number_of(*answer, "ticket"));
+        json_decref(*answer);
+        *answer = NULL;
+        if (!target_look_again(NEVER))
+            return FAIL(error, RN_FAILED, "interrupted; the node's log will have the outcome");
+        status = target_ask(target, "reload", RN_OPTIONS("ticket", ticket), answer, error);
+    }
+    return status;
+}
+
+static rn_status print_outcome(const json_t *answer, struct error *error)
+{
+    const json_t *changes = json_object_get(answer, "changes");
+    const json_t *mistakes = json_object_get(answer, "mistakes");
+    struct buffer text = {0};
+    for (size_t i = 0; i < json_array_size(mistakes); i++)
+        command_log("%s", json_string_value(json_array_get(mistakes, i)));
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        report_line(&text, "%s", json_string_value(json_array_get(changes, i)));
+    if (changes && json_array_size(changes) == 0)
+        report_line(&text, "no mesh has changed");
+    if (*text_of(answer, "warning"))
+        command_log("warning: %s", text_of(answer, "warning"));
+    rn_status status = report_write(&text, error);
+    buffer_release(&text);
+    return status;
+}
+
+static rn_status run(const struct arguments *arguments, struct error *error)
+{
+    struct connection connection;
+    json_t *answer = NULL;
+    rn_status status = connection_prepare(&connection, arguments, error);
+    if (status == RN_OK)
+        status = connection_open(&connection, USUAL_PATIENCE, error);
+    if (status == RN_OK)
+        status = await_outcome((struct target){connection.client, argument_text(arguments, "node")},
+                               &answer, error);
+    if (status == RN_OK)
+        status = argument_given(arguments, "json") ? report_print_value(answer, true, error)
+                                                   : print_outcome(answer, error);
+    if (status == RN_OK && !json_is_true(json_object_get(answer, "applied")))
+        status = FAIL(error, RN_INVALID, "the config was not applied, and nothing has changed");
+    json_decref(answer);
+    connection_release(&connection);
+    return status;
+}
+
+const struct command reload_command = {
+    .name = "reload",
+    .summary = "Applies the changes in a node's config file to its meshes, and lists them.\n"
+               "Slets that have not changed run on. SIGHUP does the same.",
+    .example = "runnel reload",
+    .options =
+        (const struct command_option[]){
+            OPTION("json", NULL, "print the outcome as JSON"), NODE_OPTION, BROKER_OPTION, {0}},
+    .run = run,
+};

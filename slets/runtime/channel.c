@@ -1,0 +1,40 @@
+/* What happens to items in a channel. */
+#include "slets/runtime/state.h"
+
+enum {
+    LAPS_MAX = 1000,
+    LOOPED_PER_TURN_MAX = 1000000, /* A loop that multiplies its items meets this one first. */
+};
+
+/* Returns the lap that the items are now on, or 0 if they may go no further. */
+static unsigned count_lap(struct channel *channel, const struct items *items, struct runner *from)
+{
+    struct meshes *meshes = from->meshes;
+    meshes->looped += items->count;
+    if (meshes->laps < LAPS_MAX && meshes->looped <= LOOPED_PER_TURN_MAX)
+        return meshes->laps + 1;
+
+    struct error reason;
+    error_set(&reason,
+              "they keep coming round to channel \"%s\"; give the loop a condition that ends it",
+              channel->name);
+    tally_add(&channel->rejected, items->count);
+    slet_reject(&from->slet, items->count, reason.message);
+    return 0;
+}
+
+void channel_put(struct channel *channel, struct items *items, struct runner *from)
+{
+    struct meshes *meshes = from->meshes;
+    unsigned laps = meshes->laps;
+    if (channel->plan && channel->plan->closes_loop) {
+        laps = count_lap(channel, items, from);
+        if (!laps)
+            return;
+    }
+    tally_add(&channel->items, items->count);
+    list_each (reader, &channel->readers, struct joint, of_channel) {
+        struct delivery delivery = {reader->runner, reader->port, items_share(items), laps};
+        buffer_append(&meshes->deliveries, MAP_KEY(delivery));
+    }
+}

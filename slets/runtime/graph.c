@@ -1,0 +1,185 @@
+/* Meshes, channels and the joints between them and slets; and how back-pressure spreads upstream.
+ */
+#include "slets/runtime/state.h"
+
+struct edition *edition_new(void *owner, void (*release)(void *owner))
+{
+    struct edition *edition = memory_resize(NULL, sizeof *edition);
+    *edition = (struct edition){1, owner, release};
+    return edition;
+}
+
+struct edition *edition_share(struct edition *edition)
+{
+    edition->references++;
+    return edition;
+}
+
+void edition_release(struct edition **edition)
+{
+    if (*edition && --(*edition)->references == 0) {
+        if ((*edition)->release)
+            (*edition)->release((*edition)->owner);
+        free(*edition);
+    }
+    *edition = NULL;
+}
+
+struct mesh *mesh_find(const struct meshes *meshes, struct bytes name)
+{
+    list_each (mesh, &meshes->all, struct mesh, of_node) {
+        if (bytes_are(name, mesh->name))
+            return mesh;
+    }
+    return NULL;
+}
+
+struct mesh *mesh_obtain(struct meshes *meshes, const char *name)
+{
+    struct mesh *mesh = mesh_find(meshes, bytes_of(name));
+    if (!mesh) {
+        mesh = memory_zeroed(sizeof *mesh);
+        mesh->name = memory_string(name, strlen(name));
+        list_append(&meshes->all, &mesh->of_node);
+    }
+    return mesh;
+}
+
+struct channel *channel_find(const struct mesh *mesh, struct bytes name)
+{
+    return map_get(&mesh->channels_by_name, name);
+}
+
+struct channel *channel_obtain(struct mesh *mesh, const char *name)
+{
+    struct channel *channel = channel_find(mesh, bytes_of(name));
+    if (!channel) {
+        channel = memory_zeroed(sizeof *channel);
+        channel->mesh = mesh;
+        channel->name = memory_string(name, strlen(name));
+        map_put(&mesh->channels_by_name, bytes_of(channel->name), channel);
+        list_append(&mesh->channels, &channel->of_mesh);
+    }
+    return channel;
+}
+
+static void channel_destroy(struct channel *channel)
+{
+    map_remove(&channel->mesh->channels_by_name, bytes_of(channel->name));
+    list_remove(&channel->mesh->channels, &channel->of_mesh);
+    free(channel->name);
+    free(channel);
+}
+
+void mesh_drop_unused_channels(struct mesh *mesh)
+{
+    list_each (channel, &mesh->channels, struct channel, of_mesh) {
+        if (!channel->plan && !channel->writers.count && !channel->readers.count)
+            channel_destroy(channel);
+    }
+}
+
+void mesh_destroy(struct meshes *meshes, struct mesh *mesh)
+{
+    list_each (channel, &mesh->channels, struct channel, of_mesh)
+        channel_destroy(channel);
+    map_release(&mesh->channels_by_name);
+    list_remove(&meshes->all, &mesh->of_node);
+    free(mesh->name);
+    free(mesh);
+}
+
+/* Joints */
+
+void graph_join(struct runner *runner, size_t port, struct channel *channel, bool is_output)
+{
+    struct joint *joint = memory_resize(NULL, sizeof *joint);
+    *joint = (struct joint){.runner = runner, .port = port, .channel = channel};
+    list_append(is_output ? &runner->outputs : &runner->inputs, &joint->of_runner);
+    list_append(is_output ? &channel->writers : &channel->readers, &joint->of_channel);
+}
+
+void graph_join_as_planned(struct runner *runner, const struct slet_plan *plan)
+{
+    graph_part(runner, true, true);
+    list_each (input, &plan->inputs, struct binding, of_slet)
+        graph_join(runner, input->port, channel_obtain(runner->mesh, input->channel->name), false);
+    list_each (output, &plan->outputs, struct binding, of_slet)
+        graph_join(runner, output->port, channel_obtain(runner->mesh, output->channel->name), true);
+}
+
+void graph_part(struct runner *runner, bool inputs, bool outputs)
+{
+    while (inputs && runner->inputs.count) {
+        struct joint *joint = LIST_POP(&runner->inputs, struct joint, of_runner);
+        list_remove(&joint->channel->readers, &joint->of_channel);
+        free(joint);
+    }
+    while (outputs && runner->outputs.count) {
+        struct joint *joint = LIST_POP(&runner->outputs, struct joint, of_runner);
+        list_remove(&joint->channel->writers, &joint->of_channel);
+        free(joint);
+    }
+}
+
+/* Back-pressure */
+
+static void count_blocker(size_t *blockers, bool blocks)
+{
+    *blockers = blocks ? *blockers + 1 : *blockers - 1;
+}
+
+/* Puts each slet that feeds this one, and that the walk has not seen, after it in the walk. */
+static void visit_feeders(struct runner *runner, uint64_t visit, bool blocks)
+{
+    list_each (input, &runner->inputs, struct joint, of_runner) {
+        if (input->channel->visit == visit)
+            continue;
+        input->channel->visit = visit;
+        count_blocker(&input->channel->blockers, blocks);
+        list_each (writer, &input->channel->writers, struct joint, of_channel) {
+            struct runner *feeder = writer->runner;
+            if (feeder->visit != visit) {
+                feeder->visit = visit;
+                feeder->next_to_visit = runner->next_to_visit;
+                runner->next_to_visit = feeder;
+            }
+        }
+    }
+}
+
+static void walk_upstream(struct runner *start, bool blocks)
+{
+    start->visit = ++start->meshes->visits;
+    start->next_to_visit = NULL;
+    for (struct runner *at = start; at; at = at->next_to_visit) {
+        visit_feeders(at, start->visit, blocks);
+        if (at != start)
+            count_blocker(&at->blockers, blocks);
+        if (!at->blockers && at->deferred)
+            scheduler_wake(at);
+    }
+}
+
+void graph_set_blocks(struct runner *runner, bool blocks)
+{
+    if (runner->blocks != blocks)
+        walk_upstream(runner, runner->blocks = blocks);
+}
+
+void graph_review_blockers(struct meshes *meshes)
+{
+    list_each (mesh, &meshes->all, struct mesh, of_node) {
+        list_each (channel, &mesh->channels, struct channel, of_mesh)
+            channel->blockers = 0;
+    }
+    list_each (runner, &meshes->runners, struct runner, of_node) {
+        runner->blockers = 0;
+        if (runner->deferred)
+            scheduler_wake(runner);
+    }
+    list_each (runner, &meshes->runners, struct runner, of_node) {
+        if (runner->blocks)
+            walk_upstream(runner, true);
+    }
+}

@@ -1,0 +1,67 @@
+/* What the meshes say of themselves. */
+#include "slets/runtime/state.h"
+
+static uint64_t work_done(const struct runner *runner)
+{
+    return tally_read(runner_is_source(runner) ? &runner->out : &runner->in);
+}
+
+void status_take_rates(uv_timer_t *second)
+{
+    const struct meshes *meshes = second->loop->data;
+    list_each (runner, &meshes->runners, struct runner, of_node) {
+        tally_set(&runner->rate, work_done(runner) - runner->counted);
+        runner->counted = work_done(runner);
+    }
+}
+
+static json_int_t figure(const tally *counter)
+{
+    return (json_int_t)tally_read(counter);
+}
+
+static json_t *describe_slet(const struct runner *runner)
+{
+    static const char *const states[] = {
+        [RUNNER_RUNNING] = "running",   [RUNNER_WAITING] = "waiting", [RUNNER_DOWN] = "restarting",
+        [RUNNER_RETIRING] = "retiring", [RUNNER_ENDED] = "ended",
+    };
+    json_int_t last_success = figure(&runner->last_success);
+    return json_pack(
+        "{ss ss ss sI sI sI sI sI sI sI so}", "name", runner->name, "kind",
+        runner->plan->descriptor->name, "state", states[runner_state(runner)], "in",
+        figure(&runner->in), "out", figure(&runner->out), "rate", figure(&runner->rate), "backlog",
+        figure(&runner->backlog) + figure(&runner->pending), "rejected", figure(&runner->rejected),
+        "errors", figure(&runner->errors), "restarts", figure(&runner->restarts), "last_success",
+        last_success ? json_integer(last_success) : json_null());
+}
+
+static json_t *describe_channel(const struct channel *channel)
+{
+    return json_pack("{ss sI sI}", "name", channel->name, "items", figure(&channel->items),
+                     "rejected", figure(&channel->rejected));
+}
+
+static json_t *describe_mesh(const struct mesh *mesh)
+{
+    json_t *slets = json_array(), *channels = json_array();
+    list_each (runner, &mesh->runners, struct runner, of_mesh)
+        json_array_append_new(slets, describe_slet(runner));
+    list_each (channel, &mesh->channels, struct channel, of_mesh) {
+        if (channel->plan)
+            json_array_append_new(channels, describe_channel(channel));
+    }
+    return json_pack("{ss so so}", "name", mesh->name, "slets", slets, "channels", channels);
+}
+
+json_t *meshes_status(struct meshes *meshes)
+{
+    pthread_mutex_lock(&meshes->shape);
+    json_t *all = meshes->last_status ? json_deep_copy(meshes->last_status) : json_array();
+    list_each (mesh, &meshes->all, struct mesh, of_node) {
+        if (mesh->plan && !meshes->last_status)
+            json_array_append_new(all, describe_mesh(mesh));
+    }
+    pthread_mutex_unlock(&meshes->shape);
+    return all;
+}
