@@ -3,8 +3,9 @@
 # make test     runs every test, plainly and then under ASan and UBSan; ONLY='suite/*' picks some
 # make lint     checks the layer order, the format, the warnings and clang-tidy
 # make bench    measures Runnel beside NATS, Mosquitto and Redis
+# make sim      checks the routing in simulated networks, and reports how it scales
 #
-# The last four first install the Debian packages that they lack.
+# All but the first install the Debian packages that they lack.
 
 MAKEFLAGS += --no-print-directory
 BUILD ?= build
@@ -31,7 +32,7 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LAYERS := base channels filters connectors slets broker cli
 SOURCES := $(filter-out channels/archive/sqlite/%,$(call sources,$(LAYERS)))
-TEST_SOURCES := $(call sources,tests/support tests/unit tests/e2e)
+TEST_SOURCES := $(filter-out tests/sim/main.c,$(call sources,tests/support tests/sim tests/unit tests/e2e))
 CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
     $(addprefix base/,buffer.c clock.c error.c list.c map.c memory.c random.c text.c) \
     base/json/number.c base/units.c \
@@ -133,4 +134,5 @@ format:
 	@clang-format -i $(ALL_C)
 
 -include tests/bench/bench.mk
+-include tests/sim/sim.mk
 -include $(shell find $(BUILD)/objects $(BUILD)/lint -name '*.d' 2>/dev/null)
