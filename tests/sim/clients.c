@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#define PING_EVERY (30 * SECOND)
 #define SLOW_READ_EVERY (100 * MILLISECOND)
 #define JOBS_TAKE_UP_TO (20 * MILLISECOND)
 
@@ -160,6 +161,14 @@ static void note_closed(struct peer *peer)
         client->account->ended = client->host->world->now;
 }
 
+static void keep_lease(void *context)
+{
+    struct client *client = context;
+    say(client, (struct message){.type = MESSAGE_PING});
+    if (client->session)
+        world_after(client->host->world, PING_EVERY, keep_lease, client);
+}
+
 static struct client *connect_to(struct clients *clients, struct host *host,
                                  struct account *account)
 {
@@ -174,6 +183,7 @@ static struct client *connect_to(struct clients *clients, struct host *host,
     struct message hello =
         greeting_with_window(account && account->is_slow ? SLOW_WINDOW : DEFAULT_WINDOW);
     client->session = session_open(host_wake(host), &client->peer, &hello);
+    world_after(host->world, PING_EVERY, keep_lease, client);
     return client;
 }
 
