@@ -2,7 +2,6 @@
 # docs/performance.md explains the variables and the method.
 
 RUNS ?= 3
-READINGS ?= ../shared/corpus/sensors
 
 # The peers are unpacked, not installed, so what they link to has to be named here.
 BENCH_PACKAGES := $(BUILD_PACKAGES) libnats-dev libatomic1 libcap2 libdlt2 libjemalloc2 liblzf1 \
@@ -21,5 +20,5 @@ bench:
 	@tests/bench/peers $(BUILD)/bench/peers
 	@$(MAKE) -j$(JOBS) $(BUILD)/runnel $(BUILD)/bench/bench >&2
 	@PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/bench/peers:$$PATH" exec $(BUILD)/bench/bench \
-	    --folder '$(BUILD)/bench' --runs '$(RUNS)' --readings '$(READINGS)' \
+	    --folder '$(BUILD)/bench' --runs '$(RUNS)' $(if $(READINGS),--readings '$(READINGS)') \
 	    $(if $(ONLY),--only '$(ONLY)') $(if $(SYSTEMS),--systems '$(SYSTEMS)') $(if $(LARGE),--large)

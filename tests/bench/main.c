@@ -18,8 +18,7 @@
 struct settings {
     const char *folder;
     const char *only;
-    const char *readings;
-    char *readings_folder; /* Absolute, or NULL if `readings` is not there. */
+    char *readings_folder; /* Absolute, or NULL. */
     unsigned runs;
     unsigned systems;
     bool large;
@@ -49,6 +48,14 @@ static unsigned parse_systems(char *list)
     return systems;
 }
 
+static char *parse_readings(const char *path)
+{
+    char *folder = realpath(path, NULL);
+    if (!folder)
+        err(2, "READINGS must name a folder of CSV files: %s", path);
+    return folder;
+}
+
 static struct settings parse_settings(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -60,14 +67,14 @@ static struct settings parse_settings(int argc, char **argv)
         {"large", no_argument, NULL, 'l'},
         {0},
     };
-    struct settings settings = {".", "", "", .runs = 1, .systems = EVERY_SYSTEM};
+    struct settings settings = {".", "", .runs = 1, .systems = EVERY_SYSTEM};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'f')
             settings.folder = optarg;
         else if (option == 'o')
             settings.only = optarg;
         else if (option == 'd')
-            settings.readings = optarg;
+            settings.readings_folder = parse_readings(optarg);
         else if (option == 'r')
             settings.runs = parse_runs(optarg);
         else if (option == 's')
@@ -77,7 +84,6 @@ static struct settings parse_settings(int argc, char **argv)
         else
             errx(2, "run this through \"make bench\"");
     }
-    settings.readings_folder = realpath(settings.readings, NULL);
     return settings;
 }
 
@@ -97,8 +103,6 @@ static const char *reason_to_skip(const struct row *row, const struct settings *
 {
     if (row->source.trial->large && !settings->large)
         return "it takes minutes and some gigabytes of disk; LARGE=1 runs it";
-    if (row->source.trial->reads_folder && !settings->readings_folder)
-        return "set READINGS to a folder of CSV files";
     return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include "tests/support/dice.h"
 
 #include <assert.h>
+#include <time.h>
 
 /* Many times an archive's block, so that repetition does not flatter compression. */
 static const size_t TOTAL_SIZE = MIB;
@@ -54,4 +55,21 @@ struct readings readings_make(size_t size)
         append_reading(&readings, !warm, &dice);
     }
     return readings;
+}
+
+/* All eight decimals are noise, as in a logger's export, so they do not compress. */
+struct buffer readings_table(size_t rows)
+{
+    struct buffer table = {0};
+    struct dice dice = {1};
+    double value = 70;
+    buffer_printf(&table, "timestamp,value\n");
+    for (size_t row = 0; row < rows; row++) {
+        time_t time = 1767225600 + 300 * (time_t)row;
+        char timestamp[32];
+        strftime(timestamp, sizeof timestamp, "%F %T", gmtime_r(&time, &(struct tm){0}));
+        value += (70 - value) / 100 + between(&dice, 0, 400000000) / 1e8 - 2;
+        buffer_printf(&table, "%s,%.8f\n", timestamp, value);
+    }
+    return table;
 }

@@ -15,6 +15,9 @@ struct readings {
 /* `size` is 16, or a power of two from 128. */
 struct readings readings_make(size_t size);
 
+/* CSV with a timestamp and a value: a temperature that wanders, read every five minutes. */
+struct buffer readings_table(size_t rows);
+
 /* Goes round and round. */
 static inline struct bytes reading_at(const struct readings *readings, uint64_t index)
 {

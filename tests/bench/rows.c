@@ -19,6 +19,11 @@ static const struct driver *const with_libnats[SYSTEM_COUNT] = {
     [REDIS] = &redis_driver,   [MOSQUITTO] = &mosquitto_driver,
 };
 
+static const struct driver *const linked[SYSTEM_COUNT] = {
+    [RUNNEL] = &runnel_driver,
+    [NATS] = &nats_driver,
+};
+
 static const struct driver *const durable[SYSTEM_COUNT] = {
     [RUNNEL] = &runnel_archive_driver,
     [NATS] = &jetstream_driver,
@@ -43,13 +48,15 @@ static const struct trial
     commands = {"pub to sub", measure_commands, alone, .size = 128, .count = 2000000},
     trip = {"round trip", measure_round_trip, with_libnats, .size = 128},
     echo = {"echo", measure_round_trip, with_libnats, .size = 128, .echoed = true},
+    chain = {"chain", measure_throughput, linked, .size = 128, .subscribers = 1, .hops = 2},
+    hop = {"hop", measure_hop, linked, .size = 128, .echoed = true, .hops = 2},
     idle = {"idle memory", measure_idle_memory, live, .once = true, .count = 10000},
     stuck = {"stuck subscriber", measure_stuck_subscriber, alone, .once = true, .size = 128,
              .subscribers = 1},
     pipelined = {"durable, pipelined", measure_durable, durable, .size = 128},
     stepwise = {"durable, one at a time", measure_durable, durable, .size = 128, .count = 1},
     paced = {"paced replay", measure_pacing, recording, .size = 128, .count = 2000},
-    disk = {"disk", measure_disk, recording, .once = true, .reads_folder = true},
+    disk = {"disk", measure_disk, recording, .once = true, .count = 30000},
     five_million = {"5 million events", measure_large_archive, recording, .large = true,
                     .size = 128, .count = 5000000},
     fifty_million = {"50 million events", measure_large_archive, recording, .large = true,
@@ -82,6 +89,9 @@ const struct row rows[] = {
     {"Round trip by a second client, p50", &microseconds, {&echo, 0}, JUST(LIBNATS), .target = 1.2},
     {"Round trip by a second client, p99", &microseconds, {&echo, 1}, JUST(LIBNATS), .target = 1.2},
 
+    {"Chain of three brokers", &rate, {&chain, 0}, JUST(NATS), .target = 3},
+    {"Delay added by each hop of a chain, p50", &microseconds, {&hop, 0}, .target = 200},
+
     {"Memory, idle", &mebibytes, {&idle, 0}, .target = 16},
     {"Memory per idle connection, at 10,000", &kibibytes, {&idle, 1}, .target = 30},
     {"Memory after 9 s of a stuck subscriber", &mebibytes, {&stuck, 1}, JUST(RUNNEL), .target = 1.1,
@@ -92,7 +102,7 @@ const struct row rows[] = {
     {"Durable, one at a time", &rate, {&stepwise, 0}, JUST(REDIS), .target = 0.7},
     {"Replay", &rate, {&pipelined, 1}, ANY_PEER, .target = 3},
     {"Paced replay at 1 kHz, median error", &microseconds, {&paced, 0}, .target = 1000},
-    {"Disk, for real readings", &kibibytes, {&disk, 0}, JUST(RUNNEL), .target = 0.5,
+    {"Disk, for readings from CSV", &kibibytes, {&disk, 0}, JUST(RUNNEL), .target = 0.5,
      .baseline = {&disk, 1}, "of payload"},
     {"First event of a narrow replay, at 50 million", &milliseconds, {&fifty_million, 0},
      JUST(RUNNEL), .target = 2, .baseline = {&five_million, 0}, "at 5 million"},

@@ -9,6 +9,7 @@
 struct server {
     struct process process;
     int port;
+    int link_port; /* Where the next in a chain dials, if not at `port`. */
 };
 
 struct tally {
@@ -20,6 +21,13 @@ struct driver {
     /* Returns once the server is ready. */
     struct server (*start)(void);
     void *(*connect)(int port);
+
+    /* Starts the first server of a chain, for NULL, or the next. Returns once its link is up. */
+    struct server (*start_linked)(const struct server *previous);
+
+    /* For a system that confirms a subscription before other servers know of it: waits until those
+     * made so far at one port are in effect at another. */
+    void (*await_interest)(int publishing_port, int subscribed_port);
 
     /* Leaves open one more connection that the server has greeted. */
     void (*connect_idle)(int port);

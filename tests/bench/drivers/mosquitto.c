@@ -18,7 +18,7 @@ static struct server start(void)
                 port);
     struct process process = process_start(COMMAND("mosquitto", "-c", "mosquitto.conf"), -1);
     process_await_log(&process, " running");
-    return (struct server){process, port};
+    return (struct server){.process = process, .port = port};
 }
 
 static const char *parse(struct socket_client *client, struct bytes input, struct tally *tally)

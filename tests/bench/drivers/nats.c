@@ -1,22 +1,42 @@
 /* NATS and JetStream over a raw socket. */
 #include "tests/bench/drivers/socket.h"
 
+#include <poll.h>
+
 /* The subject on which JetStream answers, short because every event names it. */
 #define ANSWERS "a"
 
-static struct server start_with(const char *more_config)
+static struct server start_at(int port, const char *more_config)
 {
-    int port = free_port();
     file_printf("nats.conf", "listen: 127.0.0.1:%d\nmax_pending: 1GB\nwrite_deadline: \"60s\"\n%s",
                 port, more_config);
     struct process process = process_start(COMMAND("nats-server", "-c", "nats.conf"), -1);
     process_await_log(&process, "Server is ready");
-    return (struct server){process, port};
+    return (struct server){.process = process, .port = port};
 }
 
 struct server nats_start(void)
 {
-    return start_with("");
+    return start_at(free_port(), "");
+}
+
+/* A leaf node of the previous server, and the hub of the next. */
+static struct server start_linked(const struct server *previous)
+{
+    int port = free_port(), link_port = port;
+    while (link_port == port)
+        link_port = free_port();
+    struct buffer config = {0};
+    buffer_printf(&config, "leafnodes {\nlisten: 127.0.0.1:%d\n", link_port);
+    if (previous)
+        buffer_printf(&config, "remotes: [{url: \"nats://127.0.0.1:%d\"}]\n", previous->link_port);
+    buffer_printf(&config, "}\n");
+    struct server server = start_at(port, buffer_string(&config));
+    buffer_release(&config);
+    server.link_port = link_port;
+    if (previous)
+        process_await_log(&server.process, "Leafnode connection created");
+    return server;
 }
 
 /* The number that ends a line such as "MSG subject 1 128\r\n". */
@@ -105,9 +125,29 @@ static void publish(void *client, struct bytes topic, struct bytes payload)
     put_message(client, topic, LITERAL(" "), payload);
 }
 
+/* Subscriptions cross a link in order, so once a new one works, the earlier ones do. */
+static void await_interest(int publishing_port, int subscribed_port)
+{
+    struct buffer topic = {0};
+    buffer_printf(&topic, "probe%d", subscribed_port);
+    void *publisher = connect_plainly(publishing_port);
+    void *subscriber = connect_plainly(subscribed_port);
+    subscribe(subscriber, buffer_string(&topic), NULL);
+    struct pollfd input = {.fd = socket_descriptor(subscriber), .events = POLLIN};
+    for (struct tally tally = {0}; !tally.events;) {
+        publish(publisher, buffer_bytes(&topic), LITERAL("?"));
+        socket_push(publisher);
+        if (poll(&input, 1, 10) > 0)
+            socket_receive(subscriber, &tally);
+    }
+    buffer_release(&topic);
+}
+
 const struct driver nats_driver = {
     .start = nats_start,
     .connect = connect_plainly,
+    .start_linked = start_linked,
+    .await_interest = await_interest,
     .connect_idle = connect_idle,
     .subscribe = subscribe,
     .publish = publish,
@@ -122,7 +162,7 @@ const struct driver nats_driver = {
 
 static struct server start_jetstream(void)
 {
-    return start_with("jetstream { store_dir: data }\n");
+    return start_at(free_port(), "jetstream { store_dir: data }\n");
 }
 
 static void request(void *client, struct bytes subject, struct bytes payload)

@@ -21,7 +21,7 @@ static struct server start_with(const char *more_config)
                 port, more_config);
     struct process process = process_start(COMMAND("redis-server", "./redis.conf"), -1);
     process_await_log(&process, "Ready to accept connections");
-    return (struct server){process, port};
+    return (struct server){.process = process, .port = port};
 }
 
 static struct server start(void)

@@ -25,20 +25,48 @@ void runnel_check(rn_client *client, rn_status status)
         fail("librunnel: %s", rn_error(client));
 }
 
+static struct process run_broker(void)
+{
+    struct process process = process_start(COMMAND("runnel", "run", "runnel.xml"), -1);
+    process_await_log(&process, " ready");
+    return process;
+}
+
 static struct server start_with(const char *more_config)
 {
     int port = free_port();
     file_printf("runnel.xml",
                 "<runnel><broker listen=\"%s\" data=\"" RUNNEL_DATA "\">%s</broker></runnel>\n",
                 runnel_endpoint(port).text, more_config);
-    struct process process = process_start(COMMAND("runnel", "run", "runnel.xml"), -1);
-    process_await_log(&process, " ready");
-    return (struct server){process, port};
+    return (struct server){.process = run_broker(), .port = port};
 }
 
 static struct server start(void)
 {
     return start_with("");
+}
+
+static void await_link(const struct server *server, const struct server *peer)
+{
+    char line[48];
+    snprintf(line, sizeof line, "link to at-%d is up", peer->port);
+    process_await_log(&server->process, line);
+}
+
+static struct server start_linked(const struct server *previous)
+{
+    struct server server = {.port = free_port()};
+    char link[64] = "";
+    if (previous)
+        snprintf(link, sizeof link, "<link to=\"%s\"/>", runnel_endpoint(previous->port).text);
+    file_printf("runnel.xml", "<runnel><broker name=\"at-%d\" listen=\"%s\">%s</broker></runnel>\n",
+                server.port, runnel_endpoint(server.port).text, link);
+    server.process = run_broker();
+    if (previous) {
+        await_link(&server, previous);
+        await_link(previous, &server);
+    }
+    return server;
 }
 
 static void *connect_client(int port)
@@ -130,6 +158,7 @@ static void await(void *client, struct tally *tally)
 const struct driver runnel_driver = {
     .start = start,
     .connect = connect_client,
+    .start_linked = start_linked,
     .connect_idle = connect_idle,
     .subscribe = subscribe,
     .publish = publish,

@@ -73,13 +73,26 @@ static void publish_file(int port, const char *path, size_t number)
     process_await_success(&pub);
 }
 
-struct figures measure_disk(const struct entry *entry)
+static glob_t find_files(const struct entry *entry)
 {
+    const char *folder = entry->readings_folder;
+    if (!folder) {
+        struct buffer table = readings_table(entry->trial->count);
+        file_printf("generated.csv", "%s", buffer_string(&table));
+        buffer_release(&table);
+        folder = ".";
+    }
+
     /* By way of a link, so that no character of the folder's name is taken for a wildcard. */
     glob_t files;
-    if (symlink(entry->readings_folder, "readings") != 0 ||
-        glob("readings/*.[cC][sS][vV]", 0, NULL, &files) != 0)
-        fail("%s holds no CSV file", entry->readings_folder);
+    if (symlink(folder, "readings") != 0 || glob("readings/*.[cC][sS][vV]", 0, NULL, &files) != 0)
+        fail("%s holds no CSV file", folder);
+    return files;
+}
+
+struct figures measure_disk(const struct entry *entry)
+{
+    glob_t files = find_files(entry);
     struct server server = entry->driver->start();
     for (size_t i = 0; i < files.gl_pathc; i++)
         publish_file(server.port, files.gl_pathv[i], i);

@@ -35,7 +35,7 @@ struct flow {
     int64_t last_delivery;
 };
 
-struct flow *flow_open(const struct entry *entry, int port)
+struct flow *flow_open(const struct entry *entry, struct chain chain)
 {
     const struct trial *trial = entry->trial;
     const struct driver *driver = entry->driver;
@@ -43,7 +43,7 @@ struct flow *flow_open(const struct entry *entry, int port)
     flow->trial = trial;
     flow->driver = driver;
     flow->readings = readings_make(trial->size);
-    flow->publisher = driver->connect(port);
+    flow->publisher = driver->connect(chain.near);
     flow->subscribers = memory_zeroed(trial->subscribers * sizeof *flow->subscribers);
     flow->topics = memory_zeroed(trial->subscribers * sizeof *flow->topics);
     flow->poller = epoll_create1(EPOLL_CLOEXEC);
@@ -51,7 +51,7 @@ struct flow *flow_open(const struct entry *entry, int port)
     for (unsigned i = 0; i < trial->subscribers; i++) {
         struct subscriber *subscriber = &flow->subscribers[i];
         buffer_printf(&flow->topics[i], "sensors/%02u", trial->separate_topics ? i : 0);
-        subscriber->client = driver->connect(port);
+        subscriber->client = driver->connect(chain.far);
         driver->subscribe(subscriber->client, buffer_string(&flow->topics[i]),
                           trial->filtered ? HALF_OF_THE_READINGS : NULL);
         struct epoll_event interest = {.events = EPOLLIN, .data.ptr = subscriber};
@@ -59,6 +59,7 @@ struct flow *flow_open(const struct entry *entry, int port)
                       &interest) != 0)
             fail("cannot watch a subscriber: %s", strerror(errno));
     }
+    chain_settle(driver, chain);
     return flow;
 }
 

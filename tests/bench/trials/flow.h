@@ -5,8 +5,8 @@
 
 struct flow;
 
-/* Connects and subscribes as the trial says. */
-struct flow *flow_open(const struct entry *entry, int port);
+/* Connects the publisher at the near end, and subscribes at the far end as the trial says. */
+struct flow *flow_open(const struct entry *entry, struct chain chain);
 
 /* Publishes for `duration`, and checks that each subscriber gets its share. Returns events
  * published per second, from the first publish to the last delivery. */

@@ -22,7 +22,7 @@ struct figures measure_stuck_subscriber(const struct entry *entry)
 {
     struct server server = entry->driver->start();
     entry->driver->subscribe(entry->driver->connect(server.port), TOPIC, NULL);
-    struct flow *flow = flow_open(entry, server.port);
+    struct flow *flow = flow_open(entry, (struct chain){server.port, server.port});
     flow_run(flow, 3 * SECOND);
     double early = process_memory(&server.process, "VmHWM");
     flow_run(flow, 6 * SECOND);

@@ -54,14 +54,16 @@ static double time_trip(struct player *player)
     return (double)(clock_steady() - start);
 }
 
-struct figures measure_round_trip(const struct entry *entry)
+static struct figures time_trips(const struct entry *entry, unsigned hops)
 {
     bool echoed = entry->trial->echoed;
-    int port = entry->driver->start().port;
-    struct player *player = player_new(entry, port, echoed ? ECHO_TOPIC : TOPIC, TOPIC);
+    struct chain chain = chain_start(entry->driver, hops);
+    struct player *player = player_new(entry, chain.near, echoed ? ECHO_TOPIC : TOPIC, TOPIC);
     pthread_t thread;
-    if (echoed && pthread_create(&thread, NULL, echo, player_new(entry, port, TOPIC, ECHO_TOPIC)))
+    if (echoed &&
+        pthread_create(&thread, NULL, echo, player_new(entry, chain.far, TOPIC, ECHO_TOPIC)))
         fail("cannot start a thread");
+    chain_settle(entry->driver, chain);
 
     for (int i = 0; i < WARM_UP_TRIPS; i++)
         time_trip(player);
@@ -72,4 +74,17 @@ struct figures measure_round_trip(const struct entry *entry)
 
     expect_tally(player->tally, WARM_UP_TRIPS + count, entry->trial->size);
     return (struct figures){{percentile(trips, count, 0.5), percentile(trips, count, 0.99)}};
+}
+
+struct figures measure_round_trip(const struct entry *entry)
+{
+    return time_trips(entry, 0);
+}
+
+/* A round trip crosses each link twice, and the clients' share cancels out. */
+struct figures measure_hop(const struct entry *entry)
+{
+    unsigned hops = entry->trial->hops;
+    double direct = time_trips(entry, 0).of[0], chained = time_trips(entry, hops).of[0];
+    return (struct figures){{(chained - direct) / (2 * hops)}};
 }

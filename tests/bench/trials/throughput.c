@@ -52,10 +52,10 @@ static void gather_crowd(const struct driver *driver, int port, uint64_t count)
 struct figures measure_throughput(const struct entry *entry)
 {
     const struct trial *trial = entry->trial;
-    struct server server = entry->driver->start();
+    struct chain chain = chain_start(entry->driver, trial->hops);
     if (trial->count)
-        gather_crowd(entry->driver, server.port, trial->count);
-    struct flow *flow = flow_open(entry, server.port);
+        gather_crowd(entry->driver, chain.near, trial->count);
+    struct flow *flow = flow_open(entry, chain);
 
     /* Lets heaps and socket buffers grow to their working size. */
     flow_run(flow, STEADY / 10);

@@ -3,6 +3,22 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+struct chain chain_start(const struct driver *driver, unsigned hops)
+{
+    struct server first = hops ? driver->start_linked(NULL) : driver->start(), last = first;
+    for (unsigned i = 0; i < hops; i++)
+        last = driver->start_linked(&last);
+    return (struct chain){first.port, last.port};
+}
+
+void chain_settle(const struct driver *driver, struct chain chain)
+{
+    if (chain.near != chain.far && driver->await_interest) {
+        driver->await_interest(chain.near, chain.far);
+        driver->await_interest(chain.far, chain.near);
+    }
+}
+
 void expect_tally(struct tally tally, uint64_t events, size_t size)
 {
     if (tally.events != events || tally.bytes != events * size)

@@ -24,7 +24,7 @@ struct trial;
 struct entry {
     const struct trial *trial;
     const struct driver *driver;
-    const char *readings_folder; /* NULL if there is none. */
+    const char *readings_folder; /* NULL if none was named. */
 };
 
 typedef struct figures measure(const struct entry *entry);
@@ -35,7 +35,6 @@ struct trial {
     const struct driver *const *drivers; /* One for each system; NULL where it does not enter. */
     bool once;                           /* It hardly varies, so it is not repeated. */
     bool large;                          /* It takes minutes, so it runs only when asked. */
-    bool reads_folder;
 
     /* What `measure` is to do. Each reads those that its comment names. */
     size_t size;
@@ -43,6 +42,7 @@ struct trial {
     bool separate_topics;
     bool filtered;
     bool echoed;
+    unsigned hops;
     uint64_t count;
 };
 
@@ -53,7 +53,7 @@ struct trial {
 
 /* Events of `size` delivered to `subscribers`, who share a topic unless `separate_topics`. If
  * `filtered`, they ask for half, and events published are counted instead. The broker also holds
- * `count` subscriptions that match nothing. */
+ * `count` subscriptions that match nothing. The subscribers are `hops` links from the publisher. */
 measure measure_throughput;
 
 /* `count` lines of `size` from `runnel pub` to `runnel sub`. */
@@ -62,6 +62,9 @@ measure measure_commands;
 /* The median and the 99th percentile for an event of `size` to come back to its publisher: from
  * the server, or if `echoed` by way of a second client. */
 measure measure_round_trip;
+
+/* What each of `hops` links adds to the way of an event of `size`, at the median. */
+measure measure_hop;
 
 /* Resident memory when idle, and its growth for each of `count` idle connections. */
 measure measure_idle_memory;
@@ -76,12 +79,23 @@ measure measure_durable;
 /* The median error in the timing of `count` events of `size`, replayed a millisecond apart. */
 measure measure_pacing;
 
-/* The archive of the CSV files in the readings folder, and their payloads. */
+/* The archive of the CSV files in the readings folder, or else of `count` generated rows; and their
+ * payloads. */
 measure measure_disk;
 
 /* With `count` events of `size` recorded: the wait for the first event of a narrow replay, and for
  * a start after a crash. */
 measure measure_large_archive;
+
+/* The ports at the ends of a row of linked servers. With no hops, they are the same. */
+struct chain {
+    int near, far;
+};
+
+struct chain chain_start(const struct driver *driver, unsigned hops);
+
+/* Returns once the subscriptions made so far at each end are in effect at the other. */
+void chain_settle(const struct driver *driver, struct chain chain);
 
 /* Fails unless the tally is of exactly that many events of that size. */
 void expect_tally(struct tally tally, uint64_t events, size_t size);
