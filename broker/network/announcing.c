@@ -4,11 +4,15 @@
 #include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/network/flooding.h"
+#include "broker/network/forwarding.h"
 #include "broker/network/routes.h"
 #include "broker/state.h"
 
 /* A cluster's shape changes in bursts, each step of which the whole scope outside would hear. */
 #define SHAPE_SPACING (20 * MILLISECOND)
+
+/* How long a change waits for a round that is running. */
+#define INTERIM_SPACING (100 * MILLISECOND)
 
 #define RETRY_SPACING (25 * MILLISECOND)
 
@@ -85,7 +89,7 @@ static void announce_shape(struct broker *broker, unsigned scope, bool has_left)
     unit_set_shape(unit, shape);
     batch_release(&shape.bytes);
     flooding_send_shape(broker, unit);
-    network->routes_are_stale = true;
+    network->routes_are_stale = network->scopes[scope].paths_are_stale = true;
     if (scope < network->depth)
         network->scopes[scope].next_shape_at = broker->now.steady + SHAPE_SPACING;
 }
@@ -116,6 +120,8 @@ static void review_shape(struct broker *broker, unsigned level)
 void announcing_leave(struct broker *broker)
 {
     struct network *network = &broker->network;
+    if (forwarding_has_unfinished_work(broker))
+        return;
     for (unsigned level = network->depth + 1; level-- > 0 && network->scopes[level].leads;) {
         announce_shape(broker, level, true);
         list_each (unit, &network->scopes[level].units, struct unit, in_scope) {
@@ -226,6 +232,35 @@ void announcing_confirm(struct broker *broker)
     }
 }
 
+/* Puts it in the unit. False if that already says the same. */
+static bool renew_summary(struct network *network, struct unit *unit)
+{
+    struct buffer bytes = {0};
+    struct record summary;
+    append_summary(network, unit->scope, &bytes);
+    network->scopes[unit->scope].inputs_changed = false;
+    if (!make_record(network, &bytes, &unit->summary, &summary))
+        return false;
+    unit_set_summary(unit, summary);
+    batch_release(&summary.bytes);
+    if (unit->scope > 0)
+        network->scopes[unit->scope - 1].inputs_changed = true;
+    return true;
+}
+
+/* One silent link holds a round up for seconds. Brokers that joined the unit meanwhile would go
+ * without their events for that long, so the summary goes out now and is echoed later. */
+static void send_interim_summary(struct broker *broker, unsigned level)
+{
+    struct network *network = &broker->network;
+    struct unit *unit = unit_obtain(broker, level, network->id);
+    network->scopes[level].next_interim_at = broker->now.steady + INTERIM_SPACING;
+    if (renew_summary(network, unit)) {
+        network->scopes[level].is_doubted = true;
+        flooding_send_interim_summary(broker, unit);
+    }
+}
+
 /* A round that has nothing new to say is over at once, unless there is doubt that all have heard.
  */
 static void start_round(struct broker *broker, unsigned level)
@@ -233,31 +268,25 @@ static void start_round(struct broker *broker, unsigned level)
     struct network *network = &broker->network;
     struct scope *scope = &network->scopes[level];
     struct unit *unit = unit_obtain(broker, level, network->id);
-    struct record summary = {0};
-    if (scope->inputs_changed || !unit->summary.version) {
-        struct buffer bytes = {0};
-        append_summary(network, level, &bytes);
-        make_record(network, &bytes, &unit->summary, &summary);
-    }
-    if (!summary.bytes && scope->is_doubted && scope->round_is_wanted)
-        summary = (struct record){++network->last_version, batch_share(unit->summary.bytes)};
+    bool has_news =
+        (scope->inputs_changed || !unit->summary.version) && renew_summary(network, unit);
+    bool repeats = !has_news && scope->is_doubted && scope->round_is_wanted;
     if (scope->retries == 0) {
         free(scope->silent);
         scope->silent = NULL;
     }
     scope->rounds_started++;
-    scope->inputs_changed = scope->round_is_wanted = false;
-    if (!summary.bytes) {
+    scope->round_is_wanted = false;
+    if (!has_news && !repeats) {
         finish_round(broker, level);
         return;
     }
 
-    unit_set_summary(unit, summary);
-    batch_release(&summary.bytes);
+    if (repeats)
+        unit->summary.version = ++network->last_version;
     scope->is_doubted = false;
     scope->round_is_running = true;
-    if (level > 0)
-        network->scopes[level - 1].inputs_changed = true;
+    scope->next_interim_at = broker->now.steady + INTERIM_SPACING;
     flooding_send_summary(broker, unit);
 }
 
@@ -315,6 +344,9 @@ void announcing_run(struct broker *broker)
             (scope->round_is_wanted || scope->inputs_changed) &&
             is_due(broker, scope->next_round_at))
             start_round(broker, level);
+        if (scope->round_is_running && scope->inputs_changed &&
+            is_due(broker, scope->next_interim_at))
+            send_interim_summary(broker, level);
     }
     links_tell_own_units(broker);
 }

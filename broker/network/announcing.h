@@ -26,5 +26,6 @@ void announcing_confirm(struct broker *broker);
 /* Says that something in the summary may no longer be needed. */
 void announcing_note_removal(struct broker *broker);
 
-/* Says that this broker is leaving with nothing undelivered, so that nobody need report a gap. */
+/* Says that this broker is leaving with nothing undelivered, so that nobody need report a gap;
+ * unless it takes a notice or a group's job with it. */
 void announcing_leave(struct broker *broker);

@@ -79,7 +79,7 @@ static void finish_echo(struct broker *broker, struct unit *unit)
     else if (echo->owed_to)
         send_echo(echo->owed_to, (struct message){.id = unit->id,
                                                   .code = unit->scope,
-                                                  .count = unit->summary.version,
+                                                  .count = echo->version,
                                                   .flags = echo->is_doubtful ? ECHO_DOUBTFUL : 0,
                                                   .text = bytes_of(echo->silent)});
     flooding_drop_echo(&broker->network, unit);
@@ -87,6 +87,7 @@ static void finish_echo(struct broker *broker, struct unit *unit)
 
 static void spread_with_echo(struct broker *broker, struct unit *unit, struct link *from)
 {
+    unit->echo.version = unit->summary.version;
     unit->echo.owed_to = from;
     list_append(&broker->network.echoing, &unit->echo.in_network);
     spread(broker, unit, RECORD_IS_SUMMARY | RECORD_WANTS_ECHO, from, &unit->echo.awaited);
@@ -99,10 +100,16 @@ void flooding_send_summary(struct broker *broker, struct unit *unit)
     spread_with_echo(broker, unit, NULL);
 }
 
+void flooding_send_interim_summary(struct broker *broker, const struct unit *unit)
+{
+    spread(broker, unit, RECORD_IS_SUMMARY, NULL, NULL);
+}
+
 static bool take_summary(struct link *from, struct unit *unit, const struct message *message)
 {
     struct broker *broker = from->session->broker;
-    if (list_holds(&broker->network.echoing, &unit->echo.in_network)) {
+    if (message->flags & RECORD_WANTS_ECHO &&
+        list_holds(&broker->network.echoing, &unit->echo.in_network)) {
         unit->echo.is_doubtful = true;
         finish_echo(broker, unit);
     }
@@ -146,9 +153,9 @@ void flooding_take_record(struct session *session, const struct message *message
     }
     if (!unit->is_reachable)
         unit->unreachable_since = broker->now.steady; /* So it is not forgotten just yet. */
-    if ((is_summary ? take_summary : take_shape)(session->link, unit, message))
-        network_touch(&broker->network);
-    else
+    broker->network.routes_are_stale = broker->network.needs_run = true;
+    broker->network.scopes[unit->scope].paths_are_stale |= !is_summary;
+    if (!(is_summary ? take_summary : take_shape)(session->link, unit, message))
         session_end(session, RN_INVALID, "malformed record");
 }
 
@@ -162,7 +169,7 @@ void flooding_take_echo(struct session *session, const struct message *message)
 {
     struct network *network = &session->broker->network;
     struct unit *unit = unit_find(network, message->code, message->id);
-    if (!unit || unit->summary.version != message->count ||
+    if (!unit || unit->echo.version != message->count ||
         !link_set_remove(&unit->echo.awaited, session->link))
         return;
     unit->echo.is_doubtful |= message->flags & ECHO_DOUBTFUL;

@@ -17,6 +17,7 @@ void flooding_take_echo(struct session *session, const struct message *message);
 /* For this broker's own records, once they are set in the unit. */
 void flooding_send_shape(struct broker *broker, const struct unit *unit);
 void flooding_send_summary(struct broker *broker, struct unit *unit);
+void flooding_send_interim_summary(struct broker *broker, const struct unit *unit); /* No echo. */
 
 /* Sends a unit's records to the neighbours again, in case any lacks them. */
 void flooding_repeat(struct broker *broker, const struct unit *unit);

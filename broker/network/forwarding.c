@@ -111,6 +111,7 @@ static void aim_at(struct broker *broker, struct address address)
         if (unit)
             unit->addressed = reach->stamp;
     } else if (!unit || !stamp_group(unit, address.group, reach->stamp)) {
+        network->expansions++;
         open_group(reach, address.group, 0); /* Its members have left, so find others. */
     }
 }
@@ -186,12 +187,30 @@ void forwarding_choose_members(struct broker *broker)
     }
 }
 
-static void note_group_miss(struct network *network, uint64_t group, uint64_t missed)
+static bool has_group(const struct unit *unit, uint64_t group)
 {
+    list_each (interest, &unit->interests, struct interest, in_router) {
+        if (interest->group == group)
+            return true;
+    }
+    return false;
+}
+
+/* All the members are told, since the one that the job was for may be gone by now. */
+static void note_group_miss(struct broker *broker, uint64_t group, rn_gap gap, uint64_t missed)
+{
+    struct network *network = &broker->network;
     for (unsigned scope = 0; scope <= network->depth; scope++) {
         list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
-            if (stamp_group(unit, group, 0))
-                forwarding_note_miss(network, unit, RN_GAP_AT_MOST, missed);
+            if (has_group(unit, group))
+                forwarding_note_miss(network, unit, gap, missed);
+        }
+    }
+    list_each (interest, &broker->router.interests, struct interest, in_router) {
+        if (interest->group == group && interest->subscription) {
+            queue_append_gap(&interest->subscription->queue, gap, missed,
+                             "jobs were lost on the way to another member");
+            subscription_wake(interest->subscription);
         }
     }
 }
@@ -206,7 +225,7 @@ void forwarding_hand_over(struct subscription *group)
         if (entry->kind != ENTRY_EVENTS)
             continue;
         if (group->selection) { /* What was selected cannot be selected from again. */
-            note_group_miss(&broker->network, group->interest->group, entry->batch->count);
+            note_group_miss(broker, group->interest->group, RN_GAP_AT_MOST, entry->batch->count);
             continue;
         }
         router_unpack(broker, entry->batch);
@@ -233,7 +252,10 @@ struct subscription *forwarding_address(struct broker *broker, const struct inte
     /* The way back is the way on only while two brokers disagree, or for a group's second choice.
      */
     if (!unit->via || reach->hops_left == 0 || (unit->via == reach->from && !interest->group)) {
-        forwarding_note_miss(&broker->network, unit, RN_GAP_AT_MOST, count);
+        if (interest->group)
+            note_group_miss(broker, interest->group, RN_GAP_AT_MOST, count);
+        else
+            forwarding_note_miss(&broker->network, unit, RN_GAP_AT_MOST, count);
         return NULL;
     }
     struct address address = {unit->scope, unit->id, interest->group};
@@ -250,7 +272,7 @@ static void note_under_way(struct link *link, struct bytes addresses)
 {
     struct reader reader = reader_of(addresses);
     for (struct address address; address_next(&reader, &address);)
-        address_include(&link->under_way, (struct address){address.scope, address.unit, 0});
+        address_include(&link->under_way, address);
 }
 
 void forwarding_seal(struct link *link)
@@ -336,7 +358,9 @@ void forwarding_note_link_miss(struct link *link, rn_gap gap, uint64_t missed)
     struct reader addresses = reader_of(buffer_bytes(&link->under_way));
     for (struct address address; address_next(&addresses, &address);) {
         struct unit *unit = unit_find(network, address.scope, address.unit);
-        if (unit)
+        if (address.group)
+            note_group_miss(link->session->broker, address.group, gap, missed);
+        if (unit && !(address.group && has_group(unit, address.group)))
             forwarding_note_miss(network, unit, gap, missed);
     }
 }
@@ -370,6 +394,26 @@ void forwarding_report_misses(struct broker *broker)
                 network->has_misses |= !unit->via || !report_miss(unit);
         }
     }
+}
+
+bool forwarding_has_unfinished_work(const struct broker *broker)
+{
+    const struct network *network = &broker->network;
+    for (unsigned scope = 0; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
+            if (unit->via && (unit->missed || unit->missed_unknown))
+                return true;
+        }
+    }
+    list_each (interest, &broker->router.interests, struct interest, in_router) {
+        if (!interest->group || !interest->subscription || network->remote_groups == 0)
+            continue;
+        list_each (member, &interest->subscription->members, struct member, in_subscription) {
+            if (member->handled < member->sent)
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Interests */

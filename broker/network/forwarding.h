@@ -64,6 +64,9 @@ void forwarding_note_link_miss(struct link *link, rn_gap gap, uint64_t missed);
 
 void forwarding_report_misses(struct broker *broker);
 
+/* Whether a notice is still owed, or a member here holds a job of a group that others share. */
+bool forwarding_has_unfinished_work(const struct broker *broker);
+
 /* Offers what a group here leaves unhandled to its members at other brokers. */
 void forwarding_hand_over(struct subscription *group);
 

@@ -55,7 +55,7 @@ void network_init(struct broker *broker)
     network->depth = clusters_common_depth(bytes_of(config->cluster), bytes_of(config->cluster));
     network->scopes = memory_zeroed((network->depth + 1) * sizeof *network->scopes);
     for (unsigned scope = 0; scope <= network->depth; scope++)
-        network->scopes[scope].own_id = network->id;
+        network->scopes[scope].own_id = network->scopes[scope].lowest_id = network->id;
     network->own_summary_is_stale = true;
     network->rebuild_at = NEVER;
     network_touch(network);
@@ -94,6 +94,7 @@ void network_release(struct broker *broker)
 void network_touch(struct network *network)
 {
     network->routes_are_stale = network->needs_run = true;
+    network->scopes[network->depth].paths_are_stale = true;
 }
 
 int64_t network_run(struct broker *broker)

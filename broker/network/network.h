@@ -25,6 +25,7 @@ struct record {
 /* A summary on its way through this broker. See flooding.h. */
 struct echo {
     struct list_node in_network;
+    uint64_t version; /* The unit may since have got a later one that wants no echo. */
     struct link *owed_to;
     struct buffer awaited; /* Of links. */
     uint64_t upper_round;
@@ -68,10 +69,12 @@ struct scope {
     struct list units;
     uint64_t own_id; /* Of the unit that this broker is in. */
     uint64_t losses;
+    bool paths_are_stale;
+    uint64_t lowest_id; /* Of the units that can be reached. */
 
     /* For when this broker leads that unit. See announcing.h. */
     bool leads;
-    int64_t next_shape_at, next_round_at;
+    int64_t next_shape_at, next_round_at, next_interim_at;
     bool inputs_changed, is_doubted, round_is_wanted, round_is_running;
     uint64_t rounds_started, rounds_done;
     unsigned retries;
@@ -114,7 +117,7 @@ int64_t network_run(struct broker *broker);
 /* Once a second: forgets units that have long been unreachable. */
 void network_sweep(struct broker *broker);
 
-/* Says that a record or a link has changed. */
+/* Says that a link has changed. */
 void network_touch(struct network *network);
 
 /* Gives a gap notice to every subscription here, and to every border but the one it is `from`. */

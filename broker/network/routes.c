@@ -136,6 +136,7 @@ static bool change_own_id(struct scope *scope, uint64_t id)
     list_each (unit, &scope->units, struct unit, in_scope)
         had_neighbours |= unit->is_reachable && unit->id != scope->own_id;
     scope->own_id = id;
+    scope->paths_are_stale = true;
     return had_neighbours;
 }
 
@@ -146,16 +147,21 @@ void routes_refresh(struct broker *broker)
         return;
     network->routes_are_stale = false;
 
-    bool lost = false;
+    bool lost = false, ways_are_stale = false;
     uint64_t own_id = network->id;
     for (unsigned level = network->depth + 1; level-- > 0;) {
         struct scope *scope = &network->scopes[level];
         if (scope->own_id != own_id)
             lost |= change_own_id(scope, own_id);
-        own_id = explore(network, scope);
+        if (scope->paths_are_stale)
+            scope->lowest_id = explore(network, scope);
+        own_id = scope->lowest_id;
+        ways_are_stale |= scope->paths_are_stale;
+        scope->paths_are_stale = false;
         list_each (unit, &scope->units, struct unit, in_scope) {
             bool is_other = unit->is_settled && !unit_is_own(network, unit);
-            unit->via = is_other ? way_to_port(broker, level, unit->first_port) : NULL;
+            if (ways_are_stale)
+                unit->via = is_other ? way_to_port(broker, level, unit->first_port) : NULL;
             lost |= note_changes(broker, unit);
             forwarding_update_interests(broker, unit);
         }
