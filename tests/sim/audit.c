@@ -96,6 +96,10 @@ static struct debt debt_for(const struct audit *audit, const struct account *acc
     debt.is_calm = debt.is_in_reach && calm_at(audit->ledger, time);
     debt.from = (debt.is_in_reach ? time : before->until) - NOTICE_EARLY;
     debt.until = (debt.is_in_reach ? time : after->from) + NOTICE_LATE;
+    array_each (silence, &audit->ledger->silences, int64_t) {
+        if (*silence < debt.until && debt.until < *silence + NOTICE_LATE)
+            debt.until = *silence + NOTICE_LATE; /* It may have swallowed the notice. */
+    }
     int64_t stays_until = debt.is_calm ? time + PROMPTLY : debt.until;
     debt.is_owed = account->is_slow ? account->ended == NEVER : account->ended > stays_until;
     return debt;

@@ -105,6 +105,12 @@ static uint64_t wire_size(const struct message *message)
     return size;
 }
 
+static bool is_about_routing(const struct message *message)
+{
+    return message->type == MESSAGE_NEIGHBOUR || message->type == MESSAGE_RECORD ||
+           message->type == MESSAGE_ECHO || message->type == MESSAGE_GAP;
+}
+
 static bool send_message(struct peer *peer, const struct message *message)
 {
     struct end *end = (struct end *)peer, *to = other_end(end);
@@ -115,8 +121,8 @@ static bool send_message(struct peer *peer, const struct message *message)
     world_note(host, host_of(to)->name, message);
     if (message->type != MESSAGE_DELIVER && message->type != MESSAGE_CREDIT)
         host->control_bytes += wire_size(message);
-    if (message->type == MESSAGE_PING || message->type == MESSAGE_PONG)
-        host->ping_bytes += wire_size(message);
+    if (is_about_routing(message))
+        host->routing_bytes += wire_size(message);
     if (message->type == MESSAGE_DELIVER && world->on_crossing)
         world->on_crossing(world->observer, end->connection->cable, end->side, message->batch);
     if (!end->connection->is_broken && !to->is_closed)
@@ -148,8 +154,7 @@ static void take(struct end *end, const struct message *message)
 {
     struct host *host = host_of(end);
     struct broker *broker = host_wake(host);
-    if (message->type == MESSAGE_NEIGHBOUR || message->type == MESSAGE_RECORD ||
-        message->type == MESSAGE_ECHO || message->type == MESSAGE_GAP)
+    if (is_about_routing(message))
         host->world->last_routing_at = host->world->now;
 
     if (end->session && message->type)

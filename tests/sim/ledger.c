@@ -14,6 +14,7 @@ void ledger_release(struct ledger *ledger)
     buffer_release(&ledger->accounts);
     buffer_release(&ledger->events);
     buffer_release(&ledger->calms);
+    buffer_release(&ledger->silences);
 }
 
 void ledger_fail(struct ledger *ledger, const char *format, ...)

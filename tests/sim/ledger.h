@@ -1,5 +1,5 @@
 /* What clients did and saw in a trial, and the rules that it must keep. Nothing here looks inside a
- * broker. docs/network.md states the rules in words. */
+ * broker. docs/simulation.md states the rules in words. */
 #pragma once
 
 #include "tests/sim/world.h"
@@ -72,6 +72,7 @@ struct ledger {
     struct world *world;
     bool is_flat;
     struct buffer events, calms;
+    struct buffer silences; /* The times at which a link or a machine fell silent. */
     struct buffer accounts; /* Of pointers. */
     struct tally tally;
     struct error fault; /* The first, or empty. */

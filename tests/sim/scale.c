@@ -6,9 +6,10 @@
 #include "tests/sim/cables.h"
 
 #define STARTS_WITHIN (1 * SECOND)
-#define QUIET_FOR (2 * SECOND)
-#define GIVE_UP_AFTER (60 * SECOND)
-#define IDLE_FOR (65 * SECOND)
+#define QUIET_FOR (1 * SECOND)
+#define GIVE_UP_AFTER (15 * SECOND)
+#define IDLE_FOR (4 * SECOND)
+#define FORGETTING_TAKES (61 * SECOND)
 
 enum {
     CHILDREN = 10,
@@ -75,13 +76,6 @@ static void say(struct resident *resident, struct message message)
     session_receive(resident->session, &message);
 }
 
-static void keep_lease(void *context)
-{
-    struct resident *resident = context;
-    say(resident, (struct message){.type = MESSAGE_PING});
-    world_after(resident->host->world, 30 * SECOND, keep_lease, resident);
-}
-
 static void start(void *context)
 {
     struct resident *resident = context;
@@ -90,7 +84,6 @@ static void start(void *context)
     resident->session = session_open(resident->host->broker, &resident->peer, &hello);
     say(resident,
         (struct message){.type = MESSAGE_SUBSCRIBE, .id = 1, .text = bytes_of(resident->topic)});
-    keep_lease(resident);
 }
 
 /* Each child of a cluster is linked to the next and to the third next, between random brokers. */
@@ -136,12 +129,13 @@ static struct spread take_traffic(struct world *world)
     struct spread bytes = {0};
     for (size_t i = 0; i < world->host_count; i++) {
         spread_add(&bytes, world, world->hosts[i].control_bytes);
-        world->hosts[i].control_bytes = world->hosts[i].ping_bytes = 0;
+        world->hosts[i].control_bytes = world->hosts[i].routing_bytes = 0;
     }
     return bytes;
 }
 
-/* Runs until routing has been quiet for a while. Pings are not part of the cost. */
+/* Runs until routing has been quiet for a while. What an idle link sends is not part of the cost.
+ */
 static struct cost settle(struct world *world)
 {
     int64_t began = world->last_routing_at = world->now;
@@ -149,7 +143,7 @@ static struct cost settle(struct world *world)
         world_run(world, QUIET_FOR / 4);
     struct cost cost = {.time = world->last_routing_at - began};
     for (size_t i = 0; i < world->host_count; i++)
-        world->hosts[i].control_bytes -= world->hosts[i].ping_bytes;
+        world->hosts[i].control_bytes = world->hosts[i].routing_bytes;
     cost.bytes = take_traffic(world);
     return cost;
 }
@@ -208,6 +202,9 @@ static struct figures measure(size_t count, bool are_distinct)
     struct world *world = &run.world;
     build(&run, count, are_distinct);
     struct figures figures = {.start = settle(world)};
+    world->skipped = FORGETTING_TAKES;
+    world_run(world, SECOND);
+    take_traffic(world);
     world_run(world, IDLE_FOR);
     figures.idle.bytes = take_traffic(world);
     measure_state(world, &figures);

@@ -1,6 +1,6 @@
 # make sim [SEEDS=n] [BROKERS=n]    that many seeds, and the scale report up to that size
 # make sim SEED=n [TRACE=1]         one seed again
-# docs/network.md has the rules that are checked, and docs/performance.md the figures.
+# docs/simulation.md has the rules that are checked, and docs/performance.md the figures.
 
 SEED ?=
 SEEDS ?= $(if $(SEED),1,500)

@@ -75,7 +75,9 @@ static void lay_cables(struct trial *trial)
             if (other != host && (!best || kinship(host, other) > kinship(host, best)))
                 best = other;
         }
-        cable_new(host, best, 20 * MICROSECOND + world_roll(world, longest_delay));
+        struct cable *cable =
+            cable_new(host, best, 20 * MICROSECOND + world_roll(world, longest_delay));
+        cable->time_per_byte = world_roll(world, 80); /* Down to 100 Mbit/s. */
     }
 }
 
@@ -181,6 +183,8 @@ static void expect_calm_after(struct trial *trial, bool is_silent)
     int64_t from = trial->world.now + (is_silent ? HEALS_FROM_SILENCE_WITHIN : HEALS_WITHIN);
     calm->disturbed = trial->world.now;
     calm->was_silent |= is_silent;
+    if (is_silent)
+        ARRAY_APPEND(&trial->ledger.silences, trial->world.now);
     calm->from = from > calm->from ? from : calm->from;
 }
 

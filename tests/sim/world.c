@@ -1,5 +1,7 @@
 #include "tests/sim/world.h"
 
+#include "broker/network/address.h"
+#include "broker/state.h"
 #include "tests/sim/cables.h"
 
 #include <inttypes.h>
@@ -139,18 +141,24 @@ static void trace_message(const struct host *from, const char *to, const struct 
         [MESSAGE_ECHO] = "ECHO"};
     if (!names[message->type])
         return;
-    struct buffer events = {0};
+    struct buffer details = {0};
     if (message->type == MESSAGE_DELIVER) {
         for (struct batch_reader reader = batch_read(message->batch); batch_next(&reader);)
-            buffer_printf(&events, " e%" PRId64, reader.event.time);
+            buffer_printf(&details, " e%" PRId64, reader.event.time);
     }
+    struct reader hop = reader_of(options_find(message->options, "to"));
+    read_varint(&hop);
+    read_byte(&hop);
+    for (struct address address; address_next(&hop, &address);)
+        buffer_printf(&details, " to %" PRIu64 ":%" PRIx64 "%s", address.scope, address.unit,
+                      address.group ? " (group)" : "");
     world_trace(from->world,
                 "%s > %s %s id %" PRIx64 " code %" PRIu64 " count %" PRIu64 " flags %" PRIu64
                 " %.*s%s",
                 from->name, to, names[message->type], message->id, message->code, message->count,
                 message->flags, (int)message->text.size,
-                message->text.size ? message->text.data : "", buffer_string(&events));
-    buffer_release(&events);
+                message->text.size ? message->text.data : "", buffer_string(&details));
+    buffer_release(&details);
 }
 
 void world_note(struct host *from, const char *to, const struct message *message)
@@ -182,7 +190,7 @@ struct message greeting_with_window(uint64_t window)
 
 static struct moment moment_at(const struct host *host)
 {
-    int64_t now = host->world->now;
+    int64_t now = host->world->now + host->world->skipped;
     return (struct moment){UPTIME_AT_START + now, WALL_AT_START + now + host->clock_error};
 }
 
@@ -243,7 +251,8 @@ void host_start(struct host *host)
         return;
     if (broker_new(&host->config, &services, moment_at(host), &host->broker, &error) != RN_OK)
         abort(); /* Only an archive can fail to open, and there is none. */
-    world_trace(host->world, "%s starts in \"%s\"", host->name, host->cluster);
+    world_trace(host->world, "%s starts in \"%s\" as %" PRIx64, host->name, host->cluster,
+                host->broker->network.id);
     host->turn_at = NEVER;
     host_wake(host);
     array_each (cable, &host->cables, struct cable *)

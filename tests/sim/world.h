@@ -21,7 +21,7 @@ struct host {
     struct buffer cables; /* Of pointers. */
 
     uint64_t control_bytes; /* Sent to other brokers: all but events and their credit. */
-    uint64_t ping_bytes;    /* The part of those that was pings and pongs. */
+    uint64_t routing_bytes; /* The part of those that was about routes or interests. */
 };
 
 enum cable_state {
@@ -50,6 +50,7 @@ struct spell {
 struct world {
     struct dice dice;
     int64_t now;
+    int64_t skipped; /* Added to the brokers' clocks, as if they had all been suspended. */
     struct buffer agenda;
     uint64_t alarms_set;
 
