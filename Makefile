@@ -3,6 +3,7 @@
 # make test     runs every test, plainly and then under ASan and UBSan; ONLY='suite/*' picks some
 # make lint     checks the layer order, the format, the warnings and clang-tidy
 # make bench    measures Runnel beside NATS, Mosquitto and Redis
+# make churn    runs 200 brokers through faults, and accounts for every event
 # make sim      checks the routing in simulated networks, and reports how it scales
 #
 # All but the first install the Debian packages that they lack.
@@ -32,7 +33,8 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LAYERS := base channels filters connectors slets broker cli
 SOURCES := $(filter-out channels/archive/sqlite/%,$(call sources,$(LAYERS)))
-TEST_SOURCES := $(filter-out tests/sim/main.c,$(call sources,tests/support tests/sim tests/unit tests/e2e))
+TEST_SOURCES := tests/churn/ledger.c \
+    $(filter-out tests/sim/main.c,$(call sources,tests/support tests/sim tests/unit tests/e2e))
 CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
     $(addprefix base/,buffer.c clock.c error.c list.c map.c memory.c random.c text.c) \
     base/json/number.c base/units.c \
@@ -134,5 +136,6 @@ format:
 	@clang-format -i $(ALL_C)
 
 -include tests/bench/bench.mk
+-include tests/churn/churn.mk
 -include tests/sim/sim.mk
 -include $(shell find $(BUILD)/objects $(BUILD)/lint -name '*.d' 2>/dev/null)
