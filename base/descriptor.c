@@ -36,6 +36,11 @@ rn_status name_type(struct setting *setting, struct pool *pool, struct error *er
     return RN_OK;
 }
 
+rn_status slet_name_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    return name_type(setting, pool, error);
+}
+
 rn_status path_type(struct setting *setting, struct pool *pool, struct error *error)
 {
     const char *path = setting->text, *file = setting->place.file;

@@ -24,8 +24,9 @@ struct setting {
 /* A type parses `setting->text`, and may replace it. What it makes belongs to the pool. */
 typedef rn_status property_type(struct setting *setting, struct pool *pool, struct error *error);
 
-property_type text_type;     /* Anything but nothing. */
-property_type name_type;     /* Letters, digits, '_', '-' and '.'. */
+property_type text_type;      /* Anything but nothing. */
+property_type name_type;      /* Letters, digits, '_', '-' and '.'. */
+property_type slet_name_type; /* The same, of a slet in the mesh; the planner looks it up. */
 property_type path_type;     /* Made absolute, from the folder of the file that it is written in. */
 property_type flag_type;     /* In `flag`. */
 property_type duration_type; /* Above zero, in `duration`. */
@@ -36,6 +37,7 @@ struct property {
     property_type *type;
     const char *help; /* A phrase that completes "give it ...". */
     bool required;
+    bool is_fixed; /* Only the config may say it, as with every path: not `runnel set`. */
     const char *fallback;
     const char *const *choices; /* If set, the only values allowed. Ends with NULL. */
 };

@@ -2,6 +2,7 @@
 #include "broker/access.h"
 
 #include "broker/voice.h"
+#include "channels/part.h"
 
 rn_status access_identify(const struct peer *peer, const struct message *hello,
                           struct identity *identity, struct error *error)
@@ -24,9 +25,9 @@ rn_status access_check(const struct identity *identity, enum action action, stru
             error, RN_REFUSED,
             "topics under $SYS/ are the broker's own, and other names that start with $ are "
             "reserved; choose another");
-    if (subject.data[0] == '@')
-        return FAIL(error, RN_REFUSED,
-                    "\"%.*s\" names a part of a mesh; give its <channel> a topic, and use that",
+    bool is_tap = is_part_for(subject, PART_TAP) && !part_address_of(subject).node.data;
+    if (is_part(subject) && (is_tap == (action == ACTION_PUBLISH) || pattern_has_wildcard(subject)))
+        return FAIL(error, RN_REFUSED, "\"%.*s\" is not a channel; write @MESH/CHANNEL",
                     BYTES_ARGS(subject));
     return RN_OK;
 }

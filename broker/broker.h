@@ -20,6 +20,9 @@ struct broker_host {
     void (*start_job)(void *context, struct job *job);
     void (*add_to_status)(void *context, json_t *status);
 
+    /* Told as interests in parts of meshes begin and end. May be NULL. */
+    void (*note_tap)(void *context, struct bytes pattern, bool is_added);
+
     /* The management command of that name. NULL if the host has no config file to read again. */
     rn_status (*reload)(void *context, struct bytes options, json_t **answer, struct error *error);
 

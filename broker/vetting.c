@@ -3,7 +3,7 @@
 #include "broker/links/border.h"
 #include "broker/links/link.h"
 #include "broker/state.h"
-#include "channels/topic.h"
+#include "channels/part.h"
 
 struct verdict {
     struct arrival *arrival;
@@ -23,6 +23,9 @@ static rn_status check_topic(struct verdict *verdict, const struct topic *topic,
     const struct session *session = verdict->arrival->session;
     if (!topic)
         return topic_check(name, &verdict->error);
+    if (!session->link && topic->match_count == 0 && is_part_for(name, PART_FEED))
+        return FAIL(&verdict->error, RN_REFUSED, "no node runs a mesh \"%.*s\"",
+                    BYTES_ARGS(part_address_of(name).mesh));
     rn_status status =
         session->link ? RN_OK
                       : access_check(&session->identity, ACTION_PUBLISH, name, &verdict->error);

@@ -37,6 +37,7 @@ enum attribute {
     ATTRIBUTE_EXPIRY = 3,      /* A varint of nanoseconds since 1970. */
     ATTRIBUTE_REPLY_TOPIC = 4, /* Makes the event a request. */
     ATTRIBUTE_CORRELATION = 5, /* Copied from a request into its reply. */
+    ATTRIBUTE_ITEM_TOPIC = 6,  /* See part.h. */
 };
 
 void attributes_append(struct buffer *attributes, enum attribute tag, struct bytes value);

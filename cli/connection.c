@@ -1,5 +1,8 @@
 #include "cli/connection.h"
 
+#include "channels/part.h"
+#include "connectors/client/part.h"
+
 #include <ctype.h>
 #include <limits.h>
 #include <signal.h>
@@ -100,6 +103,14 @@ rn_status connection_open(struct connection *connection, int64_t patience, struc
     }
     set_patience(connection, patience);
     return connection_result(connection, status, error);
+}
+
+rn_status connection_check_channel(struct connection *connection, struct error *error)
+{
+    struct bytes topic = bytes_of(connection->topic);
+    if (!is_bare_part(topic) || strstr(topic.data, "{{"))
+        return RN_OK;
+    return part_check_channel(connection->client, topic.data, error);
 }
 
 rn_status connection_result(const struct connection *connection, rn_status status,

@@ -26,6 +26,9 @@ rn_status connection_open(struct connection *connection, int64_t patience, struc
 /* The same change of signals, for a command that opens no connection of this kind. */
 void connection_catch_signals(void);
 
+/* If the operand is @MESH/PART, makes sure that there is such a channel. */
+rn_status connection_check_channel(struct connection *connection, struct error *error);
+
 bool connection_is_interrupted(void);
 
 /* Passes on the status of a call to the client, and fetches the message of a failure. */

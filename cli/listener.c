@@ -44,6 +44,8 @@ rn_status listener_set_time(struct listener *listener, const struct arguments *a
 rn_status listener_open(struct listener *listener, int64_t patience, struct error *error)
 {
     rn_status status = connection_open(&listener->connection, patience, error);
+    if (status == RN_OK)
+        status = connection_check_channel(&listener->connection, error);
     int64_t now = status == RN_OK ? client_time(listener->connection.client) : 0;
     for (size_t i = 0; status == RN_OK && i < listener->option_count; i++) {
         const char *text = listener->typed_times[i];

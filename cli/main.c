@@ -12,6 +12,7 @@
     ROW(run) \
     ROW(check) \
     ROW(reload) \
+    ROW(set) \
     ROW(pub) \
     ROW(sub) \
     ROW(replay) \

@@ -207,6 +207,8 @@ static rn_status run(const struct arguments *arguments, struct error *error)
     if (status == RN_OK)
         status = connection_open(&publisher.connection, publisher.patience, error);
     if (status == RN_OK)
+        status = connection_check_channel(&publisher.connection, error);
+    if (status == RN_OK)
         status = publish_all(&publisher, error);
 
     /* The count is the last line, whatever happened. */

@@ -57,6 +57,13 @@ void passage_strip(struct passage *passage, unsigned tags)
     passage->item.attributes = take_spare(passage, &passage->attributes);
 }
 
+void passage_add_attribute(struct passage *passage, enum attribute tag, struct bytes value)
+{
+    buffer_append(&passage->spare, passage->item.attributes);
+    attributes_append(&passage->spare, tag, value);
+    passage->item.attributes = take_spare(passage, &passage->attributes);
+}
+
 static enum verdict take_payload(struct passage *passage, bool fits)
 {
     if (!fits)

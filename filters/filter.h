@@ -33,6 +33,8 @@ enum verdict passage_select(struct passage *passage, const struct selection *sel
 enum verdict passage_render_topic(struct passage *passage, const struct setting *topic);
 enum verdict passage_render_payload(struct passage *passage, const struct setting *payload);
 
+void passage_add_attribute(struct passage *passage, enum attribute tag, struct bytes value);
+
 /* Removes the attributes of these tags, given as `1 << tag`. */
 void passage_strip(struct passage *passage, unsigned tags);
 

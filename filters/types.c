@@ -1,14 +1,18 @@
 #include "filters/types.h"
 
-#include "channels/topic.h"
+#include "channels/part.h"
 #include "filters/expression.h"
 
 rn_status pattern_type(struct setting *setting, struct pool *pool, struct error *error)
 {
     (void)pool;
-    if (setting->text[0] == '@' || strncmp(setting->text, "runnel://", 9) == 0)
-        return FAIL(error, RN_INVALID,
-                    "this version does not support URIs or @MESH/CHANNEL; name a topic instead");
+    struct bytes text = bytes_of(setting->text);
+    if (bytes_start_with(text, "runnel://"))
+        return FAIL(error, RN_INVALID, "this takes a topic at the node's own broker, not a URI");
+    if (is_part(text) &&
+        (pattern_has_wildcard(text) || !(is_bare_part(text) || is_part_for(text, PART_TAP))))
+        return FAIL(error, RN_INVALID, "\"%.80s\" is not a channel; write @MESH/CHANNEL",
+                    setting->text);
     return pattern_check(bytes_of(setting->text), error);
 }
 

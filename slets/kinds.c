@@ -1,8 +1,9 @@
 #include "slets/slet.h"
 
 extern const struct slet_kind file_source, subscribe_source, system_source;
-extern const struct slet_kind file_sink, publish_sink, stdout_sink;
+extern const struct slet_kind file_sink, publish_sink, set_sink, stdout_sink;
 
 const struct slet_kind *const slet_kinds[] = {
-    &file_source, &subscribe_source, &system_source, &file_sink, &publish_sink, &stdout_sink, NULL,
+    &file_source,  &subscribe_source, &system_source, &file_sink,
+    &publish_sink, &set_sink,         &stdout_sink,   NULL,
 };

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/list.h"
+#include "slets/taps.h"
 
 #include <jansson.h>
 
@@ -17,6 +18,9 @@ struct meshes_setup {
     const struct list *plans; /* A config's `meshes`. There may be none. */
     void *zeromq;             /* The broker's context, */
     const char *endpoint;     /* and its inproc:// endpoint. */
+
+    const char *node_name; /* In full. */
+    struct taps *taps;     /* NULL if nobody can reach the meshes from outside. */
 
     /* NULL, except for `run --once`. Sources that poll then take one reading. It is called once, on
      * the meshes' thread, when the finite sources have ended, all that they caused has passed

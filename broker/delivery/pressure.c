@@ -6,6 +6,7 @@
 #include "broker/links/link.h"
 #include "broker/publishing.h"
 #include "broker/state.h"
+#include "channels/part.h"
 
 #define STALL_AFTER (10 * SECOND)
 #define GRACE_PERIOD (10 * SECOND)
@@ -260,6 +261,8 @@ static const void *find_waiter(const struct session *session, const void *other_
     list_each (arrival, &session->inbound.waiting, struct arrival, node) {
         if (!arrival->batch || !publishing_unpack(arrival))
             continue;
+        if (is_part_for(session->broker->router.unpacked.events[0].topic, PART_TAP))
+            return session; /* The rest of the mesh is waiting. */
         const struct interest *found =
             router_find(&session->broker->router, is_waiting, other_than);
         if (found)

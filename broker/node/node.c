@@ -5,6 +5,7 @@
 #include "broker/links/dialling.h"
 #include "broker/node/dial.h"
 #include "broker/node/reloader.h"
+#include "broker/state.h"
 #include "connectors/discovery/beacon.h"
 #include "connectors/listener.h"
 #include "connectors/wire/endpoint.h"
@@ -25,6 +26,7 @@ struct node {
     struct beacon *beacon;
     struct meshes *meshes;
     struct reloader reloader;
+    struct taps taps;
 
     uv_loop_t loop;
     uv_prepare_t turn;
@@ -106,6 +108,11 @@ static rn_status reload(void *context, struct bytes options, json_t **answer, st
     return reloader_command(&((struct node *)context)->reloader, options, answer, error);
 }
 
+static void note_tap(void *context, struct bytes pattern, bool is_added)
+{
+    taps_change(&((struct node *)context)->taps, pattern, is_added);
+}
+
 static void enter(struct node *node, enum phase phase, int64_t within)
 {
     node->phase = phase;
@@ -121,11 +128,14 @@ static void start_meshes(struct job *job)
 {
     struct meshes_job *meshes_job = (struct meshes_job *)job;
     struct node *node = meshes_job->node;
-    struct meshes_setup setup = {.plans = &node->config->meshes,
-                                 .zeromq = zsys_init(),
-                                 .endpoint = INSIDE_ENDPOINT,
-                                 .on_drained = node->ending.once ? tell_drained : NULL,
-                                 .context = node};
+    struct meshes_setup setup = {
+        .plans = &node->config->meshes,
+        .zeromq = zsys_init(),
+        .endpoint = INSIDE_ENDPOINT,
+        .node_name = node->broker->network.full_name,
+        .taps = node->config->listen.count || node->config->links.count ? &node->taps : NULL,
+        .on_drained = node->ending.once ? tell_drained : NULL,
+        .context = node};
     node->status = meshes_start(&setup, &meshes_job->started, node->error);
 }
 
@@ -351,8 +361,11 @@ static rn_status open_sockets(struct node *node)
 rn_status node_run(const struct config *config, struct node_ending ending, struct error *error)
 {
     prepare_process();
-    struct node node = {
-        .config = config, .ending = ending, .reloader.running = config, .error = error};
+    struct node node = {.config = config,
+                        .ending = ending,
+                        .reloader.running = config,
+                        .taps = TAPS_EMPTY,
+                        .error = error};
     int failure = uv_loop_init(&node.loop);
     if (failure)
         return FAIL(error, RN_FAILED, "cannot start: %s", uv_strerror(failure));
@@ -361,6 +374,7 @@ rn_status node_run(const struct config *config, struct node_ending ending, struc
                                .start_job = start_job,
                                .add_to_status = add_to_status,
                                .reload = reload,
+                               .note_tap = note_tap,
                                .read_steady = clock_steady};
     node.status = broker_new(config, &host, moment_now(), &node.broker, error);
     if (node.status == RN_OK)

@@ -2,7 +2,7 @@
 
 #include "broker/network/announcing.h"
 #include "broker/state.h"
-#include "channels/topic.h"
+#include "channels/part.h"
 
 #include <assert.h>
 
@@ -60,10 +60,17 @@ static struct list *list_for(struct broker *broker, const struct interest *inter
     return interest->unit ? &interest->unit->interests : &broker->router.interests;
 }
 
+static void note_tap(struct broker *broker, const struct interest *interest, bool is_added)
+{
+    if (is_part(interest->pattern) && broker->host.note_tap)
+        broker->host.note_tap(broker->host.context, interest->pattern, is_added);
+}
+
 void interest_start(struct broker *broker, struct interest *interest)
 {
     struct router *router = &broker->router;
     router->generation++;
+    note_tap(broker, interest, true);
     list_append(list_for(broker, interest), &interest->in_router);
     if (interest->subscription || interest->unit)
         trie_insert(&router->trie, interest->pattern, &interest->leaf);
@@ -81,6 +88,7 @@ void interest_stop(struct broker *broker, struct interest *interest)
         return;
     if (interest->subscription || interest->unit)
         trie_remove(&router->trie, &interest->leaf);
+    note_tap(broker, interest, false);
     list_remove(list_for(broker, interest), &interest->in_router);
     list_remove(&broker->network.unconfirmed, &interest->awaits_round);
     router->generation++;

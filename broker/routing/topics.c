@@ -2,7 +2,7 @@
 
 #include "broker/delivery/subscription.h"
 #include "broker/state.h"
-#include "channels/topic.h"
+#include "channels/part.h"
 
 enum {
     TOPICS_MAX_MEMORY = 32 * MIB
@@ -29,13 +29,16 @@ void topics_trim(struct topics *topics)
 
 struct matches {
     struct buffer plain, particular; /* Of pointers. */
-    bool has_group;
+    bool has_group, has_local, local_only;
 };
 
 static void collect(void *context, struct trie_leaf *leaf)
 {
     struct matches *matches = context;
     struct interest *interest = LIST_ITEM(&leaf->siblings, struct interest, leaf.siblings);
+    matches->has_local |= !interest->unit;
+    if (matches->local_only && interest->unit)
+        return;
     matches->has_group |= interest->group != 0;
     bool plain = !interest->where && (interest->unit || !interest->subscription->selection);
     buffer_append(plain ? &matches->plain : &matches->particular, MAP_KEY(interest));
@@ -44,7 +47,15 @@ static void collect(void *context, struct trie_leaf *leaf)
 static void match(struct router *router, struct topic *topic)
 {
     struct matches matches = {0};
-    trie_match(&router->trie, topic_name(topic), collect, &matches);
+    struct bytes name = topic_name(topic);
+    trie_match(&router->trie, name, collect, &matches);
+
+    /* What is meant for a mesh goes to this node's, if it has one of that name. */
+    if (matches.has_local && is_part(name) && !is_part_for(name, PART_TAP)) {
+        matches.plain.size = matches.particular.size = 0;
+        matches.local_only = true;
+        trie_match(&router->trie, name, collect, &matches);
+    }
     topic->plain_count = (uint32_t)(matches.plain.size / sizeof *topic->matches);
     buffer_append(&matches.plain, buffer_bytes(&matches.particular));
     buffer_release(&matches.particular);

@@ -12,6 +12,11 @@ const struct event *client_event(const rn_event *event)
     return event->event;
 }
 
+struct bytes client_event_address(const rn_event *event)
+{
+    return event->address.data ? event->address : event->event->topic;
+}
+
 uint32_t rn_event_subscription(const rn_event *event)
 {
     return event->subscription;

@@ -79,11 +79,13 @@ static rn_status request(rn_client *client, struct event *event, int64_t deadlin
     event->attributes = buffer_bytes(attributes);
 
     outbox_seal(client); /* In a batch of its own, a refusal can only mean this event. */
+    call->is_being_sent = true;
     rn_status status = outbox_publish(client, event, NULL, deadline);
+    outbox_seal(client);
+    call->is_being_sent = false;
     batch_release(&previous_reply);
     if (status != RN_OK)
         return status;
-    outbox_seal(client);
     call->batch_number = client->outbox.last_number;
     return await_outcome(client, deadline);
 }

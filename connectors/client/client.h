@@ -10,6 +10,9 @@ rn_client *client_new_in(void *context);
 /* The event behind what rn_next() gave. */
 const struct event *client_event(const rn_event *event);
 
+/* The topic that it came under. An item from a part of a mesh shows its own instead. */
+struct bytes client_event_address(const rn_event *event);
+
 /* Publishes an event's topic, times, flags, attributes and payload under this client's identity.
  * It never waits: a caller with its own loop stops while client_is_backlogged(), and looks again
  * when rn_descriptor() is readable and rn_next() has given RN_TIMEOUT. It fails only if this event

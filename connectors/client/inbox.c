@@ -1,6 +1,8 @@
 /* Receiving: deliveries wait here, within the window, and earn credit as the caller takes them. */
 #include "connectors/client/state.h"
 
+#include "channels/part.h"
+
 #include <unistd.h>
 
 /* However little a slow caller takes, the broker hears this often that it is making progress. */
@@ -115,6 +117,14 @@ static void finish_current(rn_client *client)
     inbox->strings.topic = (struct bytes){0};
 }
 
+static void show_as_item(struct inbox *inbox, const struct event *event)
+{
+    inbox->item = *event;
+    inbox->item.topic = item_topic(event);
+    inbox->event.event = &inbox->item;
+    inbox->event.address = event->topic;
+}
+
 /* The fast path, which needs no lock. A broker that restarts has forgotten what it delivered, so
  * a publisher's resend is recognised here. */
 static bool next_in_current(struct inbox *inbox)
@@ -126,6 +136,8 @@ static bool next_in_current(struct inbox *inbox)
             inbox->current_position = event->seq;
         if (!delivery_admits(inbox->current, &inbox->current_subscription->seen, event))
             continue;
+        if (inbox->current_subscription->pattern[0] == '@')
+            show_as_item(inbox, event);
         uint64_t taken = atomic_load_explicit(&inbox->taken, memory_order_relaxed);
         atomic_store_explicit(&inbox->taken, taken + 1, memory_order_relaxed);
         return true;

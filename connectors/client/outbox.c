@@ -1,7 +1,7 @@
 /* Publishing: batches are filled, sent within the broker's window, and kept until acknowledged. */
 #include "connectors/client/state.h"
 
-#include "channels/topic.h"
+#include "channels/part.h"
 
 #include <inttypes.h>
 
@@ -17,7 +17,7 @@ struct sealed_batch {
     struct list_node node;
     struct batch *batch;
     uint64_t number;
-    bool is_durable, was_sent;
+    bool is_durable, is_request, was_sent;
 };
 
 static struct sealed_batch *sealed_at(struct list_node *node)
@@ -52,7 +52,8 @@ void outbox_seal(rn_client *client)
     struct sealed_batch *sealed = memory_resize(NULL, sizeof *sealed);
     *sealed = (struct sealed_batch){.batch = batch_finish(&outbox->open),
                                     .number = ++outbox->last_number,
-                                    .is_durable = outbox->open_is_durable};
+                                    .is_durable = outbox->open_is_durable,
+                                    .is_request = client->call.is_being_sent};
     outbox->open_is_durable = false;
     list_append(&outbox->sealed, &sealed->node);
     outbox->sealed_cost += batch_cost(sealed->batch);
@@ -82,7 +83,8 @@ void outbox_reopen(rn_client *client, const struct message *welcome)
 static void settle_first(struct outbox *outbox, uint64_t refused)
 {
     struct sealed_batch *sealed = sealed_at(list_pop(&outbox->sealed));
-    outbox->confirmed += refused < sealed->batch->count ? sealed->batch->count - refused : 0;
+    if (!sealed->is_request && refused < sealed->batch->count)
+        outbox->confirmed += sealed->batch->count - refused;
     outbox->sealed_cost -= batch_cost(sealed->batch);
     outbox->sent_cost -= batch_cost(sealed->batch);
     outbox->settled_number = sealed->number;
@@ -119,6 +121,7 @@ void outbox_release(struct outbox *outbox)
     }
     batch_writer_release(&outbox->open);
     buffer_release(&outbox->checked_topic);
+    buffer_release(&outbox->feed_topic);
     buffer_release(&outbox->attributes);
 }
 
@@ -146,6 +149,11 @@ static int64_t stamp(rn_client *client)
 static void add(rn_client *client, struct event *event)
 {
     struct outbox *outbox = &client->outbox;
+    if (is_bare_part(event->topic)) {
+        outbox->feed_topic.size = 0;
+        buffer_printf(&outbox->feed_topic, "%.*s/" PART_FEED, BYTES_ARGS(event->topic));
+        event->topic = buffer_bytes(&outbox->feed_topic);
+    }
     event->origin = outbox->origin;
     event->counter = ++outbox->counter;
     event->seq = 0;

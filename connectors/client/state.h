@@ -14,6 +14,7 @@
 
 struct rn_event {
     const struct event *event;
+    struct bytes address; /* Set if that is an item, shown under its own topic. */
     uint32_t subscription;
     rn_gap gap;
     uint64_t missed;
@@ -28,7 +29,7 @@ struct outbox {
     char origin[ORIGIN_SIZE];
     uint64_t counter;
     struct batch_writer open;
-    struct buffer checked_topic, attributes;
+    struct buffer checked_topic, feed_topic, attributes;
     bool open_is_durable;
     int64_t last_stamp;
     int64_t last_sealed; /* By its stamp, so that it takes no other reading of a clock. */
@@ -105,6 +106,7 @@ struct inbox {
     struct batch_reader reader;
     uint64_t current_taken, current_position;
     atomic_uint_fast64_t taken; /* The keeper reads it to tell the broker of progress. */
+    struct event item;
     rn_event event;
     struct event_strings strings;
 };
@@ -113,7 +115,7 @@ struct inbox {
 struct call {
     uint64_t id;
     uint64_t batch_number; /* Of a request. */
-    bool done;
+    bool is_being_sent, done;
     rn_status status;
     struct buffer *answer;
 

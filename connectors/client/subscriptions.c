@@ -1,7 +1,7 @@
 /* A client's subscriptions, which it makes again in each new session. */
 #include "connectors/client/state.h"
 
-#include "channels/topic.h"
+#include "channels/part.h"
 
 #include <inttypes.h>
 
@@ -165,7 +165,9 @@ rn_status subscription_start(rn_client *client, const char *pattern, const char 
 
     struct client_subscription *subscription = memory_zeroed(sizeof *subscription);
     subscription->id = ++client->last_subscription;
-    subscription->pattern = memory_string(pattern, strlen(pattern));
+    struct buffer on_wire = {0};
+    buffer_printf(&on_wire, "%s%s", pattern, is_bare_part(bytes_of(pattern)) ? "/" PART_TAP : "");
+    subscription->pattern = on_wire.data;
     subscription->flags = flags;
     map_put(&client->subscriptions_by_id, MAP_KEY(subscription->id), subscription);
     list_append(&client->subscriptions, &subscription->node);

@@ -1,6 +1,6 @@
 #include "filters/expression/functions.h"
 
-#include "channels/topic.h"
+#include "channels/part.h"
 
 #include <math.h>
 #include <strings.h>
@@ -35,7 +35,7 @@ static struct value call_payload(const struct call *call)
 
 static struct value call_topic(const struct call *call)
 {
-    struct bytes topic = call->subject->event->topic;
+    struct bytes topic = item_topic(call->subject->event);
     if (call->count == 0)
         return value_of_text(topic);
     int64_t wanted;

@@ -78,7 +78,7 @@ RN_API rn_status rn_publish_with(rn_client *client, const char *topic, const voi
 /* Waits until the broker has confirmed or refused everything published so far. */
 RN_API rn_status rn_flush(rn_client *client);
 
-/* How many of this client's events the broker has confirmed. */
+/* How many of this client's events the broker has confirmed, requests aside. */
 RN_API uint64_t rn_confirmed(rn_client *client);
 
 /* Subscribing */

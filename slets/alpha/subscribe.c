@@ -5,6 +5,7 @@
 #include "connectors/client/client.h"
 #include "connectors/files/event_json.h"
 #include "slets/alpha/intake.h"
+#include "slets/alpha/subscription.h"
 
 #include <inttypes.h>
 
@@ -104,18 +105,6 @@ static void take(struct slet *slet, const struct event *event, struct items **it
     }
 }
 
-static void report_gap(struct slet *slet, const rn_event *notice)
-{
-    uint64_t count;
-    rn_gap gap = rn_event_missed(notice, &count);
-    const char *reason = rn_error(((struct state *)slet->state)->client);
-    if (gap == RN_GAP_UNKNOWN)
-        slet_fail(slet, "gap: unknown (%s)", reason);
-    else
-        slet_fail(slet, "gap: %s%" PRIu64 " events (%s)", gap == RN_GAP_AT_MOST ? "up to " : "",
-                  count, reason);
-}
-
 static bool has_been_quiet(struct slet *slet, bool is_quiet)
 {
     struct state *state = slet->state;
@@ -138,7 +127,7 @@ static enum progress work(struct slet *slet)
         const rn_event *event;
         status = rn_next(state->client, 0, &event);
         if (status == RN_GAP) {
-            report_gap(slet, event);
+            subscription_report_gap(slet, state->client, event);
             continue;
         }
         if (status != RN_OK)
@@ -166,18 +155,9 @@ static bool inherit(struct slet *slet, struct slet *old)
     return true;
 }
 
-/* The broker's answer comes behind all that it has already sent us. */
 static bool catch_up(struct slet *slet)
 {
-    struct state *state = slet->state;
-    struct buffer answer = {0};
-    if (client_manage(state->client, "backlog", NULL, &answer) != RN_OK)
-        slet_fail(slet, "cannot tell whether events are waiting: %s", rn_error(state->client));
-    const struct json_node *waiting =
-        json_find_field(&state->index, buffer_bytes(&answer), "waiting");
-    bool caught_up = !waiting || bytes_are(json_text(&state->index, waiting), "0");
-    buffer_release(&answer);
-    return caught_up;
+    return subscription_catch_up(slet, ((struct state *)slet->state)->client);
 }
 
 static void close_source(struct slet *slet)

@@ -1,5 +1,6 @@
 /* The `publish` sink: items become events at the node's broker. */
 #include "base/clock.h"
+#include "channels/part.h"
 #include "connectors/client/client.h"
 #include "filters/types.h"
 #include "slets/slet.h"
@@ -55,7 +56,10 @@ static bool prepare(const struct setting *settings, struct passage *passage)
         return false;
     passage->item.topic = new_topic;
     passage->item.flags = settings[RETAIN].flag ? EVENT_RETAIN : 0;
-    passage_strip(passage, 1 << ATTRIBUTE_REPLY_TOPIC | 1 << ATTRIBUTE_CORRELATION);
+    passage_strip(passage, 1 << ATTRIBUTE_REPLY_TOPIC | 1 << ATTRIBUTE_CORRELATION |
+                               1 << ATTRIBUTE_ITEM_TOPIC);
+    if (is_part(new_topic))
+        passage_add_attribute(passage, ATTRIBUTE_ITEM_TOPIC, old_topic);
     return true;
 }
 

@@ -1,8 +1,10 @@
 #include "slets/plan/plan.h"
 
+#include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "filters/types.h"
+#include "slets/plan/presets.h"
 
 enum {
     NAME,
@@ -245,7 +247,11 @@ static void refuse_unfed_channel(struct planner *planner, const struct channel_p
         if (other->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
             suggestion_offer(&suggestion, other->name);
     }
-    if (suggestion.best)
+    if (channel->declared)
+        log_warning("%s:%u: nobody feeds channel \"%s\" but what is published to @%s/%s",
+                    channel->place.file, channel->place.line, channel->name, planner->mesh->name,
+                    channel->name);
+    else if (suggestion.best)
         MISTAKE(planner, channel->place, "nobody feeds channel \"%s\"; did you mean \"%s\"?",
                 channel->name, suggestion.best);
     else if (!planner->lost_a_writer)
@@ -287,6 +293,7 @@ static void read_slet(struct planner *planner, const struct xml_element *element
 
     read_kind(planner, slet, element->name, &common[KIND]);
     if (slet->descriptor) {
+        element = presets_read(checker, slet, element);
         refuse_other_attributes(checker, slet->descriptor, &shared, element);
         refuse_other_children(checker, element, NULL);
         slet->settings = settings_read(checker, slet->descriptor, element);
@@ -352,6 +359,17 @@ static void take_fingerprint(struct slet_plan *slet)
         settings_fingerprint(slet->descriptor, slet->settings, hash + slet->fingerprint);
 }
 
+static void find_named_slets(struct planner *planner, const struct slet_plan *slet)
+{
+    const struct property *properties = slet->descriptor ? slet->descriptor->properties : NULL;
+    for (size_t i = 0; properties && properties[i].name; i++) {
+        const struct setting *name = &slet->settings[i];
+        if (properties[i].type == slet_name_type && name->text &&
+            !map_get(&planner->slets, bytes_of(name->text)))
+            MISTAKE(planner, name->place, "no slet of this mesh has name=\"%s\"", name->text);
+    }
+}
+
 static void read_parts(struct planner *planner, const struct xml_element *element)
 {
     list_each (child, &element->children, struct xml_element, sibling) {
@@ -367,6 +385,7 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
                 planner->mesh->slets.count, MESH_MAX_SLETS);
     list_each (slet, &planner->mesh->slets, struct slet_plan, of_mesh) {
         finish_name(planner, slet);
+        find_named_slets(planner, slet);
         take_fingerprint(slet);
     }
     list_each (channel, &planner->mesh->channels, struct channel_plan, of_mesh) {

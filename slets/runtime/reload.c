@@ -1,6 +1,7 @@
 /* Makes the running graph agree with new plans, touching only what differs. Every new slet is
  * opened before anything else changes, so that a failure leaves all as it was. */
 #include "base/log.h"
+#include "slets/doors/doors.h"
 #include "slets/runtime/state.h"
 
 /* A slet of the new plans, and who is to run it. */
@@ -268,6 +269,8 @@ rn_status reload_apply(struct meshes *meshes, const struct list *plans, struct e
             runner_destroy(&parts.all[i].fresh);
     }
     free(parts.all);
+    if (status == RN_OK && doors_follow(meshes, error) != RN_OK)
+        log_error("the meshes cannot be reached from outside: %s", error->message);
     return status;
 }
 

@@ -53,6 +53,8 @@ struct channel {
     char *name;
     const struct channel_plan *plan; /* NULL once a reload has removed it. */
     struct list writers, readers;    /* Of joints. */
+    struct runner *tap;              /* See doors/doors.h. */
+    uint64_t taps_generation;
     tally items, rejected;
     size_t blockers; /* The backlogged slets that it feeds, directly or not. */
     uint64_t visit;
@@ -131,6 +133,7 @@ struct meshes {
     struct slet_host host;
     struct edition *edition; /* Of the meshes' and channels' plans. */
     struct list all, runners;
+    struct runner *desk, *feeder;
     pthread_mutex_t shape; /* Held to change those lists or a name, and by others to read them. */
     struct meshes_outcome outcome; /* Of the runners that are gone. */
     json_t *last_status;           /* Once they all are. */

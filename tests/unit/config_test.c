@@ -160,13 +160,13 @@ Test(config, each_slip_is_one_message_with_its_fix)
         {MESH(SOURCE "<channel name='x'/><channel name='x'/>"), "already a channel"},
         {MESH("<alpha kind='system'/>" SINK), "lacks the attribute out"},
         {MESH("<alpha kind='subscribe' topic='a#' out='x'/>"), "position 2"},
-        {MESH("<alpha kind='subscribe' topic='@m/x' out='x'/>"), "does not support"},
+        {MESH("<alpha kind='subscribe' topic='@m/+' out='x'/>"), "write @MESH/CHANNEL"},
         {MESH("<alpha kind='file' path='f' format='cvs' out='x'/>"), "attribute format"},
         {MESH("<alpha kind='file' path='f' out='x'/><omega kind='file' path='./f' in='x'/>"),
          "writes the file that the source"},
         {MESH("<alpha name='a' kind='system' out='x'/><alpha name='a' kind='system' out='x'/>"),
          "already a slet \"a\""},
-        {MESH("<channel name='lonely' topic='t'/>"), "nobody feeds channel \"lonely\""},
+        {MESH("<omega kind='stdout' in='lonely'/>"), "nobody feeds channel \"lonely\""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_one_mistake(cases[i][0], cases[i][1]);

@@ -1,0 +1,156 @@
+#include "slets/doors/desk.h"
+
+#include "base/text.h"
+#include "channels/part.h"
+#include "connectors/client/client.h"
+#include "slets/doors/doors.h"
+#include "slets/doors/properties.h"
+
+static desk_verb describe;
+
+static const struct verb {
+    const char *name;
+    desk_verb *run;
+} verbs[] = {
+    {"describe", describe},
+    {"set", properties_answer},
+};
+
+struct state {
+    rn_client *client;
+    struct doorbells doorbells;
+};
+
+static rn_status describe(const struct request *request, struct buffer *answer, struct error *error)
+{
+    (void)error;
+    buffer_printf(answer, "{\"is\":\"%s\"}", request->channel ? "channel" : "slet");
+    return RN_OK;
+}
+
+static rn_status open_desk(struct slet *slet, struct error *error)
+{
+    return slet_connect(slet, &((struct state *)slet->state)->client, error);
+}
+
+rn_status desk_follow(struct slet *desk, struct error *error)
+{
+    struct state *state = desk->state;
+    const struct meshes *meshes = ((struct runner *)desk)->meshes;
+    struct pool pool = {0};
+    const char *endings[3 * COUNT_OF(verbs) + 1] = {0}, **next = endings;
+    const char *full_name = meshes->setup.node_name, *slash = strrchr(full_name, '/');
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        *next++ = verbs[i].name;
+        *next++ = pool_printf(&pool, "%s/%s", verbs[i].name, full_name);
+        if (slash)
+            *next++ = pool_printf(&pool, "%s%s", verbs[i].name, slash);
+    }
+    rn_status status = doorbells_follow(&state->doorbells, meshes, state->client, endings, error);
+    pool_release(&pool);
+    return status;
+}
+
+static rn_status find_part(struct request *request, struct part_address address,
+                           struct error *error)
+{
+    request->mesh = mesh_find(request->meshes, address.mesh);
+    if (!request->mesh)
+        return FAIL(error, RN_REFUSED, "there is no mesh \"%.*s\"", BYTES_ARGS(address.mesh));
+    struct suggestion suggestion = {.typed = address.part};
+    list_each (channel, &request->mesh->channels, struct channel, of_mesh) {
+        if (channel->plan && bytes_are(address.part, channel->name))
+            request->channel = channel;
+        suggestion_offer(&suggestion, channel->name);
+    }
+    list_each (runner, &request->mesh->runners, struct runner, of_mesh) {
+        if (bytes_are(address.part, runner->name))
+            request->runner = runner;
+        suggestion_offer(&suggestion, runner->name);
+    }
+    if (request->channel || request->runner)
+        return RN_OK;
+    error_set(error, "mesh \"%s\" has no part \"%.*s\"", request->mesh->name,
+              BYTES_ARGS(address.part));
+    if (suggestion.best)
+        return FAIL(error, RN_REFUSED, "%s; did you mean \"%s\"?", error->message, suggestion.best);
+    return FAIL(error, RN_REFUSED, "%s; runnel status lists them", error->message);
+}
+
+static rn_status run_verb(struct request *request, const struct event *event, struct buffer *answer,
+                          struct error *error)
+{
+    struct part_address address = part_address_of(event->topic);
+    if (!json_is_object(request->arguments))
+        return FAIL(error, RN_INVALID, "a request's payload must be a JSON object");
+    rn_status status = find_part(request, address, error);
+    for (size_t i = 0; status == RN_OK && i < COUNT_OF(verbs); i++) {
+        if (bytes_are(address.verb, verbs[i].name))
+            return verbs[i].run(request, answer, error);
+    }
+    return status;
+}
+
+/* A ticket is the request's attributes, which say where its reply goes. */
+void desk_reply(struct meshes *meshes, struct bytes ticket, rn_status status, struct bytes answer)
+{
+    const struct event request = {.attributes = ticket};
+    struct event reply = {0};
+    struct bytes correlation;
+    if (!meshes->desk->is_open || !event_attribute(&request, ATTRIBUTE_REPLY_TOPIC, &reply.topic) ||
+        !bytes_start_with(reply.topic, "$reply/"))
+        return;
+
+    struct buffer attributes = {0}, payload = {0};
+    if (event_attribute(&request, ATTRIBUTE_CORRELATION, &correlation))
+        attributes_append(&attributes, ATTRIBUTE_CORRELATION, correlation);
+    bool fits = answer.size < PAYLOAD_MAX_SIZE;
+    buffer_append_byte(&payload, (char)(fits ? status : RN_FAILED));
+    buffer_append(&payload, fits ? answer : bytes_of("the answer is past the size limit"));
+    reply.attributes = buffer_bytes(&attributes);
+    reply.payload = buffer_bytes(&payload);
+    reply.published = reply.time = slet_time(&meshes->desk->slet);
+    client_post(((struct state *)meshes->desk->slet.state)->client, &reply);
+    buffer_release(&attributes);
+    buffer_release(&payload);
+    scheduler_wake(meshes->desk);
+}
+
+static enum progress work(struct slet *slet)
+{
+    struct state *state = slet->state;
+    const rn_event *taken;
+    rn_status status = rn_next(state->client, 0, &taken);
+    if (status != RN_OK)
+        return status == RN_TIMEOUT ? SLET_WAITING : SLET_BUSY;
+
+    const struct event *event = client_event(taken);
+    json_t *arguments = json_loadb(event->payload.data, event->payload.size, 0, NULL);
+    struct request request = {.meshes = ((struct runner *)slet)->meshes,
+                              .arguments = arguments,
+                              .ticket = event->attributes};
+    struct buffer answer = {0};
+    struct error error;
+    status = run_verb(&request, event, &answer, &error);
+    if (status != RN_END)
+        desk_reply(request.meshes, request.ticket, status,
+                   status == RN_OK ? buffer_bytes(&answer) : bytes_of(error.message));
+    buffer_release(&answer);
+    json_decref(arguments);
+    return SLET_BUSY;
+}
+
+static void close_desk(struct slet *slet)
+{
+    struct state *state = slet->state;
+    rn_client_destroy(&state->client);
+    buffer_release(&state->doorbells.all);
+}
+
+const struct slet_kind desk_kind = {
+    .descriptor = {":desk", .inputs = NAMES("none")},
+    .state_size = sizeof(struct state),
+    .open = open_desk,
+    .work = work,
+    .close = close_desk,
+};

@@ -1,0 +1,176 @@
+#include "slets/doors/properties.h"
+
+#include "base/log.h"
+
+/* The config's plan with other settings. */
+struct altered {
+    struct slet_plan plan;
+    struct checker checker;
+    struct edition *base;
+};
+
+static void release_altered(void *owner)
+{
+    struct altered *altered = owner;
+    struct buffer unused = {0};
+    mistakes_report(&altered->checker.mistakes, &unused);
+    buffer_release(&unused);
+    pool_release(&altered->checker.pool);
+    edition_release(&altered->base);
+    free(altered);
+}
+
+static const struct slet_plan *plan_in_config(const struct runner *runner)
+{
+    list_each (plan, &runner->mesh->plan->slets, struct slet_plan, of_mesh) {
+        if (strcmp(plan->name, runner->name) == 0)
+            return plan;
+    }
+    return NULL;
+}
+
+static void put_attribute(struct pool *pool, struct xml_element *element, const char *name,
+                          const char *value)
+{
+    size_t at = 0;
+    while (at < element->attribute_count && strcmp(element->attributes[at].name, name) != 0)
+        at++;
+    if (at == XML_MAX_ATTRIBUTES)
+        return; /* So many are wrong that the rest need no mention. */
+    element->attribute_count += at == element->attribute_count;
+    element->attributes[at] = (struct xml_attribute){
+        pool_string(pool, bytes_of(name)), pool_string(pool, bytes_of(value)), element->place};
+}
+
+static rn_status put_preset(struct altered *altered, struct xml_element *element, const char *name,
+                            struct error *error)
+{
+    struct alternatives alternatives = {.typed = name};
+    list_each (preset, &altered->plan.presets, struct xml_element, sibling) {
+        alternatives_offer(&alternatives, xml_attribute(preset, "name")->value);
+        if (strcmp(xml_attribute(preset, "name")->value, name) != 0)
+            continue;
+        for (size_t i = 0; i < preset->attribute_count; i++) {
+            if (strcmp(preset->attributes[i].name, "name") != 0)
+                put_attribute(&altered->checker.pool, element, preset->attributes[i].name,
+                              preset->attributes[i].value);
+        }
+        return RN_OK;
+    }
+    return FAIL(error, RN_INVALID, "it has no preset \"%.80s\"; %s", name,
+                altered->plan.presets.count ? alternatives_advice(&alternatives)
+                                            : "add a <preset> to it");
+}
+
+/* What a program runs or where it writes is for the config alone to say. */
+static rn_status check_settable(const struct descriptor *descriptor, const char *name,
+                                struct error *error)
+{
+    for (const struct property *at = descriptor->properties; at && at->name; at++) {
+        if (strcmp(at->name, name) == 0 && (at->type == path_type || at->is_fixed))
+            return FAIL(
+                error, RN_INVALID,
+                "%s cannot be set from outside; change the config and reload, or use a preset",
+                name);
+    }
+    return RN_OK;
+}
+
+static rn_status put_values(struct altered *altered, struct xml_element *element,
+                            const json_t *values, struct error *error)
+{
+    const char *name, *preset = json_string_value(json_object_get(values, "preset"));
+    rn_status status = preset ? put_preset(altered, element, preset, error) : RN_OK;
+    json_t *value;
+    json_object_foreach ((json_t *)values, name, value) {
+        if (status != RN_OK || (preset && strcmp(name, "preset") == 0))
+            continue;
+        status = check_settable(altered->plan.descriptor, name, error);
+        char *spelt = json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
+        put_attribute(&altered->checker.pool, element, name,
+                      json_is_string(value) ? json_string_value(value) : spelt);
+        free(spelt);
+    }
+    return status;
+}
+
+static rn_status read_settings(struct altered *altered, const struct xml_element *element,
+                               struct error *error)
+{
+    struct checker *checker = &altered->checker;
+    refuse_other_attributes(checker, altered->plan.descriptor, NULL, element);
+    if (checker->mistakes.count == 0)
+        altered->plan.settings = settings_read(checker, altered->plan.descriptor, element);
+    if (checker->mistakes.count == 0)
+        return RN_OK;
+
+    struct buffer report = {0}, place = {0};
+    mistakes_report(&checker->mistakes, &report);
+    buffer_printf(&place, "%s:%u: ", element->place.file, element->place.line);
+    const char *first = buffer_string(&report);
+    first += bytes_start_with(buffer_bytes(&report), place.data) ? place.size : 0;
+    error_set(error, "%.*s", (int)strcspn(first, "\n"), first);
+    buffer_release(&report);
+    buffer_release(&place);
+    return RN_INVALID;
+}
+
+rn_status properties_set(struct runner *runner, const json_t *values, struct error *error)
+{
+    struct altered *altered = memory_zeroed(sizeof *altered);
+    altered->plan = *plan_in_config(runner);
+    altered->base = edition_share(runner->meshes->edition);
+    struct edition *edition = edition_new(altered, release_altered);
+
+    struct xml_attribute attributes[XML_MAX_ATTRIBUTES];
+    struct xml_element element = {altered->plan.descriptor->name, altered->plan.place, attributes,
+                                  .attribute_count = 0};
+    const struct property *properties = altered->plan.descriptor->properties;
+    for (size_t i = 0; properties && properties[i].name; i++) {
+        if (runner->slet.settings[i].written)
+            put_attribute(&altered->checker.pool, &element, properties[i].name,
+                          runner->slet.settings[i].text);
+    }
+    rn_status status = put_values(altered, &element, values, error);
+    if (status == RN_OK)
+        status = read_settings(altered, &element, error);
+
+    const struct descriptor *descriptor = altered->plan.descriptor;
+    if (status == RN_OK && settings_fingerprint(descriptor, altered->plan.settings, 0) !=
+                               settings_fingerprint(descriptor, runner->slet.settings, 0))
+        status = reload_replace(runner, &altered->plan, edition, error);
+    if (status != RN_OK)
+        error_prefix(error, "@%s/%s: ", runner->mesh->name, runner->name);
+    edition_release(&edition);
+    return status;
+}
+
+rn_status properties_answer(const struct request *request, struct buffer *answer,
+                            struct error *error)
+{
+    struct runner *runner = request->runner;
+    if (!runner)
+        return FAIL(error, RN_INVALID, "@%s/%s is a channel; only a slet has properties to set",
+                    request->mesh->name, request->channel->name);
+    rn_status status = properties_set(runner, request->arguments, error);
+    if (status != RN_OK)
+        return status;
+    if (runner->successor) {
+        runner = runner->successor;
+        log_info("@%s/%s has new properties", runner->mesh->name, runner->name);
+    }
+
+    /* Only what was asked about, as another might hold a secret from the environment. */
+    json_t *now = json_object();
+    const struct property *properties = runner->plan->descriptor->properties;
+    for (size_t i = 0; properties && properties[i].name; i++) {
+        if (json_object_get(request->arguments, properties[i].name))
+            json_object_set_new(now, properties[i].name,
+                                json_string(runner->slet.settings[i].text));
+    }
+    char *text = json_dumps(now, JSON_COMPACT);
+    buffer_append(answer, bytes_of(text));
+    free(text);
+    json_decref(now);
+    return RN_OK;
+}
