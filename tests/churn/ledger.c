@@ -31,7 +31,7 @@ void book_notice(struct subscriber_book *book, struct notice notice)
     buffer_append(&book->notices, (struct bytes){(const char *)&notice, sizeof notice});
 }
 
-void ledger_release(struct ledger *ledger)
+void ledger_close(struct ledger *ledger)
 {
     for (size_t i = 0; i < ledger->publisher_count; i++)
         buffer_release(&ledger->publishers[i].sent);
@@ -145,7 +145,7 @@ static void audit_subscriber(const struct ledger *ledger, size_t subscriber,
     }
 }
 
-struct account ledger_audit(const struct ledger *ledger)
+struct account ledger_reconcile(const struct ledger *ledger)
 {
     struct account account = {0};
     for (size_t i = 0; i < ledger->publisher_count; i++)

@@ -49,7 +49,7 @@ struct account {
     struct buffer findings; /* A line for each of the first few. The caller releases it. */
 };
 
-struct account ledger_audit(const struct ledger *ledger);
+struct account ledger_reconcile(const struct ledger *ledger);
 bool account_is_clean(const struct account *account);
 
 /* The longest wait between two of a publisher's events that ended within the given time. */
@@ -59,4 +59,4 @@ int64_t ledger_longest_pause(const struct subscriber_book *book, size_t publishe
 void book_sent(struct publisher_book *book, int64_t time);
 void book_delivery(struct subscriber_book *book, struct delivery delivery);
 void book_notice(struct subscriber_book *book, struct notice notice);
-void ledger_release(struct ledger *ledger);
+void ledger_close(struct ledger *ledger);

@@ -100,7 +100,7 @@ bool run_report(const struct run *run)
     printf("%zu brokers, %zu links, %zu publishers and %zu subscribers.\n\n", run->fleet.count,
            run->fleet.link_count, ledger->publisher_count, ledger->subscriber_count);
     bool recovered = report_waves(run);
-    struct account account = ledger_audit(ledger);
+    struct account account = ledger_reconcile(ledger);
     report_account(&account);
     report_memory(&run->fleet);
     write_places("clients.txt", &run->traffic);

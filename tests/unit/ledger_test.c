@@ -19,9 +19,9 @@ static struct account audit(const int *delivered, struct notice notice)
                       (struct delivery){10 * SECOND * *delivered, 0, (uint32_t)*delivered});
     if (notice.most)
         book_notice(ledger.subscribers, notice);
-    struct account account = ledger_audit(&ledger);
+    struct account account = ledger_reconcile(&ledger);
     buffer_release(&account.findings);
-    ledger_release(&ledger);
+    ledger_close(&ledger);
     return account;
 }
 
