@@ -186,10 +186,16 @@ static uint64_t parse_setting(const char *name, const char *text, uint64_t least
     return value;
 }
 
-static void prepare_process(unsigned seconds)
+/* Only tick() heeds these, and setting up can go long without one. Until then a signal ends this
+ * process at once, and the kernel kills the brokers with it. */
+static void catch_signals(void)
 {
     for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
         sigaction(*number, &(struct sigaction){.sa_handler = on_signal}, NULL);
+}
+
+static void prepare_process(unsigned seconds)
+{
     alarm(seconds + OVERTIME_SECONDS);
 
     /* Each client has several descriptors. */
@@ -214,6 +220,7 @@ int main(int argc, char **argv)
     if (await(&run, is_linked) == NEVER)
         fail("not every link came up; see the brokers' logs\n");
     traffic_start(&run.traffic, &run.fleet, &run.dice);
+    catch_signals();
     if (settle(&run) == NEVER)
         fail("events did not flow steadily even before the first fault; see the brokers' logs\n");
     run_waves(&run, seconds * SECOND);

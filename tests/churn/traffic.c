@@ -116,7 +116,7 @@ void traffic_start(struct traffic *traffic, const struct fleet *fleet, struct di
 {
     size_t publishers = fleet->count / BROKERS_PER_PUBLISHER;
     size_t subscribers = fleet->count / BROKERS_PER_SUBSCRIBER;
-    size_t topics = (publishers + PUBLISHERS_PER_TOPIC - 1) / PUBLISHERS_PER_TOPIC;
+    size_t topics = 1 + (publishers - 1) / PUBLISHERS_PER_TOPIC;
     struct ledger *ledger = &traffic->ledger;
     *ledger = (struct ledger){memory_zeroed(publishers * sizeof *ledger->publishers),
                               memory_zeroed(subscribers * sizeof *ledger->subscribers), publishers,
