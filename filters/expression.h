@@ -27,6 +27,10 @@ void expression_destroy(struct expression **expression);
  * not. */
 bool expression_test(const struct expression *expression, struct subject *subject);
 
+/* Appends bytes that are the same for equal values, so for 7, 7.0 and '7'. Nothing for NULL. */
+void expression_key(const struct expression *expression, struct subject *subject,
+                    struct buffer *key);
+
 /* A list, such as `topic(2) AS room, temp`, that makes a JSON object. */
 struct selection;
 

@@ -18,6 +18,7 @@ struct meshes_setup {
     const struct list *plans; /* A config's `meshes`. There may be none. */
     void *zeromq;             /* The broker's context, */
     const char *endpoint;     /* and its inproc:// endpoint. */
+    const char *data;         /* The data folder; with NULL, nothing is kept on disk. */
 
     const char *node_name; /* In full. */
     struct taps *taps;     /* NULL if nobody can reach the meshes from outside. */

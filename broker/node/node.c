@@ -132,6 +132,7 @@ static void start_meshes(struct job *job)
         .plans = &node->config->meshes,
         .zeromq = zsys_init(),
         .endpoint = INSIDE_ENDPOINT,
+        .data = node->config->data,
         .node_name = node->broker->network.full_name,
         .taps = node->config->listen.count || node->config->links.count ? &node->taps : NULL,
         .on_drained = node->ending.once ? tell_drained : NULL,

@@ -1,5 +1,8 @@
 #include "filters/expression/parser.h"
 
+#include <float.h>
+#include <math.h>
+
 struct expression {
     const struct node *root;
     struct node *nodes;
@@ -33,4 +36,25 @@ bool expression_test(const struct expression *expression, struct subject *subjec
 {
     subject_begin(subject);
     return node_test(expression->root, subject) == TRUTH_TRUE && !subject_is_exhausted(subject);
+}
+
+void expression_key(const struct expression *expression, struct subject *subject,
+                    struct buffer *key)
+{
+    subject_begin(subject);
+    struct value value = node_evaluate(expression->root, subject);
+    if (value.type == VALUE_NULL || subject_is_exhausted(subject))
+        return;
+
+    /* A long number keeps its spelling, as a double may not tell it from its neighbours. */
+    char room[SPELLING_MAX_SIZE];
+    struct bytes text = value_as_text(&value, room);
+    struct number number;
+    if (text.size <= DBL_DIG && json_is_number(text) && number_parse(text, &number) &&
+        isfinite(number_as_real(number))) {
+        double real = number_as_real(number);
+        text = (struct bytes){room, number_format_real(real == 0 ? 0 : real, room)};
+    }
+    buffer_append_byte(key, '=');
+    buffer_append(key, text);
 }

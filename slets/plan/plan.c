@@ -30,6 +30,7 @@ static const struct descriptor channel_descriptor = {
         (const struct property[]){
             [NAME] = {"name", name_type, "the name that in and out use", .required = true},
             {"topic", topic_type, "a topic to which its items are published too"},
+            BUFFER_PROPERTIES,
             {0},
         },
 };
@@ -123,6 +124,7 @@ static struct channel_plan *channel_named(struct planner *planner, const char *n
     if (!channel) {
         channel = POOL_NEW(&planner->checker->pool, struct channel_plan);
         *channel = (struct channel_plan){.name = name, .place = place, .fingerprint = 1};
+        channel->buffer = buffer_plan_default();
         map_put(&planner->channels, bytes_of(name), channel);
         list_append(&planner->mesh->channels, &channel->of_mesh);
     }
@@ -328,6 +330,7 @@ static void read_channel(struct planner *planner, const struct xml_element *elem
         return;
     }
     channel->declared = true;
+    channel->buffer = buffer_plan_read(planner->checker, &channel_descriptor, name);
     channel->fingerprint = settings_fingerprint(&channel_descriptor, name, 0) | 1;
     channel->place = element->place;
     if (topic->text)

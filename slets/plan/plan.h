@@ -4,6 +4,7 @@
  * found no mistake. */
 #pragma once
 
+#include "slets/plan/buffer_plan.h"
 #include "slets/slet.h"
 
 enum {
@@ -23,6 +24,7 @@ struct channel_plan {
     const char *name;
     struct place place; /* Where it is declared, or else first named. */
     bool declared;
+    struct buffer_plan buffer;
     bool closes_loop;             /* Laps of a feedback loop are counted here. */
     uint64_t fingerprint;         /* Of its settings; never 0. */
     struct list writers, readers; /* Of bindings. */

@@ -1,5 +1,6 @@
 /* What happens to items in a channel. */
 #include "slets/doors/doors.h"
+#include "slets/runtime/buffering.h"
 #include "slets/runtime/state.h"
 
 enum {
@@ -36,6 +37,8 @@ void channel_put(struct channel *channel, struct items *items, struct runner *fr
     tally_add(&channel->items, items->count);
     if (channel->taps_generation != taps_generation(meshes->setup.taps))
         doors_review_tap(meshes, channel);
+    if (channel->buffering)
+        buffering_put(channel, items);
     list_each (reader, &channel->readers, struct joint, of_channel) {
         struct delivery delivery = {reader->runner, reader->port, items_share(items), laps};
         buffer_append(&meshes->deliveries, MAP_KEY(delivery));

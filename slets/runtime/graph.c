@@ -1,5 +1,6 @@
 /* Meshes, channels and the joints between them and slets; and how back-pressure spreads upstream.
  */
+#include "slets/runtime/buffering.h"
 #include "slets/runtime/state.h"
 
 struct edition *edition_new(void *owner, void (*release)(void *owner))
@@ -67,6 +68,7 @@ static void channel_destroy(struct channel *channel)
 {
     map_remove(&channel->mesh->channels_by_name, bytes_of(channel->name));
     list_remove(&channel->mesh->channels, &channel->of_mesh);
+    buffering_close(channel);
     free(channel->name);
     free(channel);
 }
@@ -167,6 +169,15 @@ void graph_set_blocks(struct runner *runner, bool blocks)
         walk_upstream(runner, runner->blocks = blocks);
 }
 
+static void block_writers(struct channel *channel)
+{
+    channel->blockers++;
+    list_each (writer, &channel->writers, struct joint, of_channel) {
+        writer->runner->blockers++;
+        walk_upstream(writer->runner, true);
+    }
+}
+
 void graph_review_blockers(struct meshes *meshes)
 {
     list_each (mesh, &meshes->all, struct mesh, of_node) {
@@ -181,5 +192,11 @@ void graph_review_blockers(struct meshes *meshes)
     list_each (runner, &meshes->runners, struct runner, of_node) {
         if (runner->blocks)
             walk_upstream(runner, true);
+    }
+    list_each (mesh, &meshes->all, struct mesh, of_node) {
+        list_each (channel, &mesh->channels, struct channel, of_mesh) {
+            if (buffering_blocks(channel))
+                block_writers(channel);
+        }
     }
 }

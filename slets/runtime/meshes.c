@@ -1,5 +1,6 @@
 /* The life of a node's meshes, as other threads see it. */
 #include "base/clock.h"
+#include "slets/runtime/buffering.h"
 #include "slets/runtime/state.h"
 
 #include <signal.h>
@@ -35,6 +36,7 @@ static void close_all(struct meshes *meshes)
 {
     list_each (runner, &meshes->runners, struct runner, of_node)
         runner_close(runner);
+    buffering_write_out(meshes);
     json_t *last_status = meshes_status(meshes);
     pthread_mutex_lock(&meshes->shape);
     meshes->last_status = last_status;
@@ -55,6 +57,8 @@ static rn_status prepare(struct meshes *meshes, struct error *error)
     uv_idle_init(&meshes->loop, &meshes->turns);
     uv_timer_init(&meshes->loop, &meshes->deadline);
     uv_timer_init(&meshes->loop, &meshes->second);
+    uv_timer_init(&meshes->loop, &meshes->upkeep);
+    meshes->key_subject = subject_new();
     uv_timer_start(&meshes->second, status_take_rates, 1000, 1000);
 
     struct edition *first = edition_new(NULL, NULL);
@@ -153,6 +157,8 @@ void meshes_destroy(struct meshes **meshes)
     edition_release(&(*meshes)->edition);
     passage_destroy(&(*meshes)->host.passage);
     buffer_release(&(*meshes)->deliveries);
+    subject_destroy(&(*meshes)->key_subject);
+    buffer_release(&(*meshes)->key);
     pthread_mutex_destroy(&(*meshes)->shape);
     free(*meshes);
     *meshes = NULL;

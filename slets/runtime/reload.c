@@ -2,6 +2,7 @@
  * opened before anything else changes, so that a failure leaves all as it was. */
 #include "base/log.h"
 #include "slets/doors/doors.h"
+#include "slets/runtime/buffering.h"
 #include "slets/runtime/state.h"
 
 /* A slet of the new plans, and who is to run it. */
@@ -263,6 +264,7 @@ rn_status reload_apply(struct meshes *meshes, const struct list *plans, struct e
         commit(meshes, plans, parts, visit, changes);
         edition_release(&meshes->edition);
         meshes->edition = edition_share(edition);
+        buffering_adapt(meshes);
     }
     for (size_t i = 0; status != RN_OK && i < parts.count; i++) {
         if (parts.all[i].fresh)

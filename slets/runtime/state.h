@@ -56,7 +56,8 @@ struct channel {
     struct runner *tap;              /* See doors/doors.h. */
     uint64_t taps_generation;
     tally items, rejected;
-    size_t blockers; /* The backlogged slets that it feeds, directly or not. */
+    struct buffering *buffering; /* Or NULL. */
+    size_t blockers;             /* The backlogged slets that it feeds, directly or not. */
     uint64_t visit;
 };
 
@@ -153,6 +154,11 @@ struct meshes {
     int64_t turn_time;
     struct list ready;
     uint64_t visits;
+
+    uv_timer_t upkeep;      /* Of buffers. */
+    uint64_t last_position; /* Given to an item that a window holds. */
+    struct subject *key_subject;
+    struct buffer key;
 
     bool begun, stopping;
     bool caught_up; /* Nothing has been taken in since the last round of catch_up(). */

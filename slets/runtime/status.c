@@ -1,4 +1,5 @@
 /* What the meshes say of themselves. */
+#include "slets/runtime/buffering.h"
 #include "slets/runtime/state.h"
 
 static uint64_t work_done(const struct runner *runner)
@@ -38,8 +39,10 @@ static json_t *describe_slet(const struct runner *runner)
 
 static json_t *describe_channel(const struct channel *channel)
 {
-    return json_pack("{ss sI sI}", "name", channel->name, "items", figure(&channel->items),
-                     "rejected", figure(&channel->rejected));
+    json_t *status = json_pack("{ss sI sI}", "name", channel->name, "items",
+                               figure(&channel->items), "rejected", figure(&channel->rejected));
+    buffering_describe(channel, status);
+    return status;
 }
 
 static json_t *describe_mesh(const struct mesh *mesh)

@@ -1,0 +1,207 @@
+#include "channels/buffer/vault.h"
+
+#include "base/random.h"
+#include "channels/archive/archive.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+enum {
+    BATCHES_PER_SYNC = 16
+};
+
+struct vault {
+    char *folder;
+    struct window_form form;
+    struct record_rule rule;
+    bool is_fresh;
+    struct archive *archive;
+    struct archive_reader *reader;
+    char origin[ORIGIN_SIZE];
+    uint64_t counter, dropped;
+};
+
+struct vault *vault_new(const char *folder, struct window_form form, uint64_t max_size,
+                        bool is_fresh)
+{
+    struct vault *vault = memory_zeroed(sizeof *vault);
+    vault->folder = memory_string(folder, strlen(folder));
+    vault->form = form;
+    vault->rule = (struct record_rule){"#", .keep = form.age, .max_size = max_size};
+    vault->is_fresh = is_fresh;
+    random_fill(vault->origin, sizeof vault->origin);
+    return vault;
+}
+
+void vault_destroy(struct vault **vault)
+{
+    if (!*vault)
+        return;
+    archive_reader_close(&(*vault)->reader);
+    archive_close(&(*vault)->archive);
+    free((*vault)->folder);
+    free(*vault);
+    *vault = NULL;
+}
+
+static void empty_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+}
+
+static rn_status open_once(struct vault *vault, struct error *error)
+{
+    rn_status status = RN_OK;
+    if (!vault->archive) /* This also makes sure that no other process has the folder. */
+        status = archive_open(vault->folder, &vault->rule, 1, &vault->archive, error);
+    if (status == RN_OK && vault->is_fresh && vault_last(vault)) {
+        archive_close(&vault->archive);
+        empty_folder(vault->folder);
+        status = archive_open(vault->folder, &vault->rule, 1, &vault->archive, error);
+    }
+    vault->is_fresh &= status != RN_OK;
+    if (status == RN_OK && !vault->reader)
+        status = archive_reader_open(vault->folder, &vault->reader, error);
+    return status;
+}
+
+uint64_t vault_last(const struct vault *vault)
+{
+    return vault->archive ? archive_last_seq(vault->archive) : 0;
+}
+
+struct window_fill vault_fill(const struct vault *vault, uint64_t newer)
+{
+    struct archive_totals totals =
+        vault->archive ? archive_totals(vault->archive) : (struct archive_totals){0};
+    uint64_t room = vault->form.count ? vault->form.count - newer : UINT64_MAX;
+    return (struct window_fill){.items = totals.events < room ? totals.events : room,
+                                .size = totals.bytes,
+                                .dropped = vault->dropped};
+}
+
+/* Writing */
+
+/* Each topic is stored below one level more, so that `#` matches even an empty one, or $SYS. */
+#define TOPIC_PREFIX "b/"
+
+static struct batch *pack(struct vault *vault, const struct window *window, uint64_t *position)
+{
+    struct batch_writer writer = {0};
+    struct buffer topic = {0};
+    window_each (slot, window, *position) {
+        struct event event = *slot->item->event;
+        topic.size = 0;
+        buffer_append(&topic, bytes_of(TOPIC_PREFIX));
+        buffer_append(&topic, event.topic);
+        event.topic = buffer_bytes(&topic);
+        event.origin = vault->origin;
+        event.counter = ++vault->counter;
+        event.published = slot->item->arrived;
+        event.seq = 0;
+        event.flags &= ~(uint32_t)EVENT_RETAIN;
+        batch_append(&writer, &event);
+        *position = slot->position + 1;
+        if (batch_writer_is_full(&writer))
+            break;
+    }
+    struct batch *batch = batch_finish(&writer);
+    batch_writer_release(&writer);
+    buffer_release(&topic);
+    return batch;
+}
+
+static rn_status take_group(struct vault *vault, struct window *window, int64_t now,
+                            struct error *error)
+{
+    struct batch *batches[BATCHES_PER_SYNC];
+    struct archive_entry entries[BATCHES_PER_SYNC];
+    uint64_t position = 0, counter = vault->counter;
+    size_t count = 0;
+    for (; count < BATCHES_PER_SYNC && (batches[count] = pack(vault, window, &position)); count++)
+        entries[count] = (struct archive_entry){
+            batches[count], .seqs = memory_zeroed(batches[count]->count * sizeof(uint64_t))};
+
+    rn_status status = archive_append(vault->archive, entries, count, now, error);
+    if (status == RN_OK)
+        window_release_before(window, position);
+    else
+        vault->counter = counter;
+    for (size_t i = 0; i < count; i++) {
+        batch_release(&batches[i]);
+        free(entries[i].seqs);
+    }
+    return status;
+}
+
+rn_status vault_take(struct vault *vault, struct window *window, int64_t now, struct error *error)
+{
+    rn_status status = open_once(vault, error);
+    while (status == RN_OK && window_fill(window).items)
+        status = take_group(vault, window, now, error);
+    return status;
+}
+
+rn_status vault_maintain(struct vault *vault, int64_t now, struct error *error)
+{
+    rn_status status = open_once(vault, error);
+    struct window_fill before = vault_fill(vault, 0);
+    for (bool more = true; more && status == RN_OK;)
+        status = archive_maintain(vault->archive, now, &more, error);
+    if (!vault->form.age || before.size > vault->rule.max_size)
+        vault->dropped += before.items - vault_fill(vault, 0).items;
+    return status;
+}
+
+/* Reading */
+
+struct reading {
+    bool (*visit)(void *context, const struct event *item);
+    void *context;
+    int64_t too_old;
+    bool has_enough;
+};
+
+static bool on_event(void *context, const struct event *stored)
+{
+    struct reading *reading = context;
+    struct event item = *stored;
+    struct reader topic = reader_of(item.topic);
+    read_fixed(&topic, strlen(TOPIC_PREFIX));
+    item.topic = topic.rest;
+    item.seq = 0;
+    if (item.published > reading->too_old)
+        reading->has_enough = !reading->visit(reading->context, &item);
+    return !reading->has_enough;
+}
+
+/* What expires under a reader is no longer in the buffer, and vault_maintain() has counted it. */
+static void on_gap(void *context, uint64_t count, const char *reason)
+{
+    (void)context, (void)count, (void)reason;
+}
+
+rn_status vault_read(struct vault *vault, uint64_t *position, int64_t now,
+                     bool (*visit)(void *context, const struct event *item), void *context,
+                     struct error *error)
+{
+    rn_status status = open_once(vault, error);
+    uint64_t last = vault_last(vault), count = vault->form.count;
+    uint64_t first = count && count < last ? last - count + 1 : 1;
+    struct archive_query query = {.from_seq = *position > first ? *position : first,
+                                  .to_seq = last,
+                                  .since = INT64_MIN,
+                                  .until = INT64_MAX};
+    struct reading reading = {visit, context,
+                              .too_old = vault->form.age ? now - vault->form.age : INT64_MIN};
+    while (status == RN_OK && query.from_seq <= last && !reading.has_enough)
+        status = archive_read(vault->reader, &query,
+                              &(struct archive_visitor){&reading, on_event, on_gap}, error);
+    *position = query.from_seq;
+    return status;
+}

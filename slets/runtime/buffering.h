@@ -1,0 +1,48 @@
+/* A channel's buffer. For the meshes' thread, except where it says. See docs/buffers.md. */
+#pragma once
+
+#include "channels/buffer/window.h"
+#include "slets/runtime/state.h"
+
+/* Whether the config gave it one. */
+bool channel_has_buffer(const struct channel *channel);
+
+/* Visits what the buffer holds, oldest first, from `*position` (0 at first), and moves that past
+ * each item visited, until `visit` returns false. Returns whether there is more. An item lasts
+ * until `visit` returns, which must not put anything into a channel. */
+bool channel_read(struct channel *channel, uint64_t *position,
+                  bool (*visit)(void *context, const struct event *item), void *context);
+
+/* Saving appends what the buffer holds in memory; one that keeps all is synced instead. Restoring
+ * replaces what it holds in memory, whatever the form was, and fails if the bytes are damaged. */
+void channel_save(struct channel *channel, struct buffer *state);
+rn_status channel_restore(struct channel *channel, struct bytes state, struct error *error);
+
+/* The rest is for the runtime's own files. */
+
+/* Keeps what the channel's windows want of the items. */
+void buffering_put(struct channel *channel, const struct items *items);
+
+/* Makes every buffer agree with its channel's plan, after the graph has changed. */
+void buffering_adapt(struct meshes *meshes);
+
+/* Before a stop: brings the disk and the status up to date. */
+void buffering_write_out(struct meshes *meshes);
+
+/* Writes what is due to the disk, and frees the buffer. */
+void buffering_close(struct channel *channel);
+
+/* Whether it is full, and holding back the sources that feed it. */
+bool buffering_blocks(const struct channel *channel);
+
+/* Adds "buffer" to a channel's status, if it has one. Any thread that holds `shape` may call. */
+void buffering_describe(const struct channel *channel, json_t *status);
+
+/* The key of an item, or an empty one with no expression. It lasts until the next call. */
+struct bytes buffering_key(struct meshes *meshes, const struct expression *per,
+                           const struct event *item);
+
+/* A window's items and marks as bytes, and back. */
+void buffering_save_window(const struct window *window, struct buffer *state);
+bool buffering_load_window(struct meshes *meshes, struct window *window,
+                           const struct expression *per, struct reader *state);
