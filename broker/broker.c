@@ -105,7 +105,8 @@ int64_t broker_turn(struct broker *broker)
         voice_flush(broker);
         int64_t recorder_due = recorder_run(broker);
         due = recorder_due < due ? recorder_due : due;
-        history_run(broker);
+        int64_t history_due = history_run(broker);
+        due = history_due < due ? history_due : due;
     } while (has_more_to_do(broker));
     if (broker->draining)
         sessions_ask_for_receipts(broker);

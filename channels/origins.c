@@ -3,7 +3,7 @@
 struct mark {
     struct list_node by_use;
     char origin[ORIGIN_SIZE];
-    uint64_t counter;
+    uint64_t counter, floor;
     int64_t published;
 };
 
@@ -50,6 +50,18 @@ bool origins_accept(struct origins *origins, const struct event *event)
     mark->counter = event->counter;
     mark->published = event->published;
     return true;
+}
+
+void origins_set_floor(struct origins *origins)
+{
+    list_each (mark, &origins->by_use, struct mark, by_use)
+        mark->floor = mark->counter;
+}
+
+bool origins_is_above_floor(const struct origins *origins, const struct event *event)
+{
+    const struct mark *mark = map_get(&origins->marks, (struct bytes){event->origin, ORIGIN_SIZE});
+    return !mark || event->counter > mark->floor;
 }
 
 bool origins_may_have_forgotten(const struct origins *origins, const struct event *event)

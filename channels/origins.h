@@ -23,3 +23,7 @@ bool origins_accept(struct origins *origins, const struct event *event);
 
 /* Whether the event might be a duplicate that can no longer be recognised. */
 bool origins_may_have_forgotten(const struct origins *origins, const struct event *event);
+
+/* Keeps the counters as they are now, to tell what came before from what comes late afterwards. */
+void origins_set_floor(struct origins *origins);
+bool origins_is_above_floor(const struct origins *origins, const struct event *event);

@@ -40,6 +40,8 @@ static void send_events(struct member *member, const struct entry *entry)
     bool ordered = !subscription->is_replay && !subscription_is_group(subscription) &&
                    (entry->source != SOURCE_RETAINED || subscription->is_resumed);
     uint64_t order = subscription->goes_by_seq ? DELIVER_BY_SEQ : 0;
+    if (entry->source == SOURCE_RECALLED)
+        order = DELIVER_RECALLED;
     if (entry->recorded.count)
         subscription->sent_seq = entry->recorded.last_seq;
     member->session->outbound.sent_cost += batch_cost(entry->batch);
@@ -125,6 +127,7 @@ static bool send_next(struct subscription **sender)
     struct entry *entry = queue_first(&subscription->queue);
     switch (entry->kind) {
     case ENTRY_HISTORY:
+    case ENTRY_RECALL:
         return false;
     case ENTRY_END:
         finish(sender);

@@ -1,32 +1,28 @@
 #include "broker/delivery/history.h"
 
+#include "broker/delivery/recall.h"
 #include "broker/state.h"
 
-enum {
-    PAGE_SIZE = 512 * KIB,
-    READS_PER_PAGE = 8, /* So that a replay which finds little still takes turns with others. */
-    READ_AHEAD = 1 * MIB,
-};
+/* Publishers' events overtake each other, so a failover reads from this long before the last event
+ * that the subscriber got. */
+#define FAILOVER_MARGIN (30 * SECOND)
 
-void history_release(struct history *history)
-{
-    for (size_t i = 0; i < COUNT_OF(history->readings); i++) {
-        archive_reader_close(&history->readings[i].reader);
-        subject_destroy(&history->readings[i].subject);
-        buffer_release(&history->readings[i].scratch);
-    }
-}
+/* How much later than a client the network may notice that a broker has died. */
+#define EXCUSE (2 * SECOND)
 
-static void queue_range(struct subscription *subscription, struct archive_query range)
+void history_queue_range(struct subscription *subscription, struct entry *next,
+                         struct archive_query range, uint64_t last_seq)
 {
-    uint64_t last_seq = subscription->broker->recorder.last_seq;
     if (range.to_seq > last_seq)
         range.to_seq = last_seq;
     subscription->start_position = range.from_seq ? range.from_seq - 1 : 0;
     if (subscription->start_position < range.to_seq && subscription->limit > 0)
-        queue_put(&subscription->queue, NULL, entry_of_history(range));
-    if (subscription->is_replay)
-        queue_append_end(&subscription->queue);
+        queue_put(&subscription->queue, next, entry_of_history(range));
+}
+
+static void queue_range(struct subscription *subscription, struct archive_query range)
+{
+    history_queue_range(subscription, NULL, range, subscription->broker->recorder.last_seq);
 }
 
 static void queue_unknown_gap(struct subscription *subscription, const char *reason)
@@ -63,42 +59,136 @@ static void resume_from(struct subscription *subscription, const struct terms *t
         range.since = resume->received ? INT64_MIN : range.since; /* It was only where to start. */
         admit_what_is_missing(subscription, resume->position);
     }
+    /* A failover has no position until its first delivery. */
+    if (!resume->position && !terms->starts_in_past && !terms->name.data && resume->began)
+        subscription->past = (struct past){resume->began - CLOCK_LEEWAY, INT64_MAX};
     subscription->limit -= resume->received < terms->limit ? resume->received : terms->limit;
     subscription->delivered = resume->received;
     subscription->sent_seq = resume->position;
     queue_range(subscription, range);
 }
 
-rn_status history_begin(struct subscription *subscription, const struct terms *terms,
-                        struct error *error)
+static struct archive_query range_of(const struct subscription *subscription,
+                                     const struct terms *terms)
 {
-    const struct broker *broker = subscription->broker;
-    struct archive_query range = {.pattern = subscription->interest->pattern,
+    return (struct archive_query){.pattern = subscription->interest->pattern,
                                   .from_seq = terms->from_seq,
                                   .to_seq = terms->to_seq,
                                   .since = terms->since,
                                   .until = terms->until};
-    subscription->start_position = broker->recorder.last_seq;
-    subscription->is_resumed = terms->resume.archive.data != NULL;
+}
 
-    /* A group's position is not any one member's to say. */
-    bool same_archive = is_same_archive(&broker->recorder, &terms->resume);
-    bool resumes_exactly = same_archive && terms->policy == POLICY_DEFAULT && !terms->group.data;
-    subscription->goes_by_seq = (terms->starts_in_past || terms->name.data) &&
-                                (resumes_exactly || !subscription->is_resumed);
-    if (resumes_exactly) {
-        resume_from(subscription, terms, range);
+static int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Failing over */
+
+bool history_doubts(const struct subscription *subscription, int64_t sound_for)
+{
+    return !subscription->is_replay &&
+           sound_for < subscription->broker->now.wall - subscription->needs_since;
+}
+
+bool history_makes_good(struct subscription *subscription, bool is_certain)
+{
+    if (is_certain)
+        return recall_makes_good(subscription) ||
+               (subscription->has_failed_over && recall_is_choosing(subscription));
+    if (subscription->broker->now.steady >= subscription->excused_until)
+        return false;
+    recall_makes_good(subscription);
+    return true;
+}
+
+static bool can_fail_over(struct broker *broker, const struct terms *terms)
+{
+    if (!terms->resume.began || terms->is_replay || terms->group.data ||
+        terms->policy != POLICY_DEFAULT || is_same_archive(&broker->recorder, &terms->resume))
+        return false;
+    if (recorder_covers(broker, terms->pattern))
+        return true;
+    return !(terms->name.data && recorder_touches(broker, terms->pattern)) &&
+           network_has(broker, ITEM_RECORDED, terms->pattern);
+}
+
+/* Seqs mean nothing here, so times say what it has yet to get. The client drops what it has. */
+static struct archive_query range_after_failover(struct subscription *subscription,
+                                                 const struct terms *terms)
+{
+    const struct resume *resume = &terms->resume;
+    bool starts_by_time = terms->starts_in_past && !terms->from_seq && !terms->name.data;
+    int64_t recent = later(resume->latest - FAILOVER_MARGIN, 0);
+    subscription->past = (struct past){resume->began, starts_by_time ? terms->since : INT64_MAX};
+    subscription->needs_since = later(resume->began, recent);
+    return (struct archive_query){
+        .pattern = subscription->interest->pattern,
+        .to_seq = UINT64_MAX,
+        .since = INT64_MIN,
+        .until = INT64_MAX,
+        .recorded_since = starts_by_time ? recent : later(resume->began - CLOCK_LEEWAY, recent)};
+}
+
+static rn_status fail_over(struct subscription *subscription, struct terms *terms,
+                           struct error *error)
+{
+    struct broker *broker = subscription->broker;
+    struct archive_query range = range_after_failover(subscription, terms);
+    subscription->has_failed_over = true;
+    subscription->excused_until = broker->now.steady + EXCUSE;
+    subscription->goes_by_seq = terms->starts_in_past || terms->name.data;
+
+    if (terms->name.data && recorder_covers(broker, terms->pattern)) {
+        terms->starts_in_past = true;
+        terms->from_seq = 0;
+        rn_status status = cursor_attach(subscription, terms, error);
+        if (status != RN_OK)
+            return status;
+        range.from_seq = terms->from_seq;
+    } else if (network_has(broker, ITEM_RECORDED, terms->pattern)) {
+        recall_start(subscription, range);
         return RN_OK;
     }
-    if (subscription->is_resumed && terms->is_replay)
-        return FAIL(error, RN_REFUSED, "lost the broker, and the next one has another archive");
-    if (subscription->is_resumed && !terms->continues) {
-        queue_unknown_gap(subscription, "the connection was lost");
-        if (!terms->name.data)
-            return RN_OK;
-    }
-    if (!terms->starts_in_past)
+    terms->wants_retained = false;
+    if (history_doubts(subscription, recorder_sound_for(broker)))
+        queue_unknown_gap(subscription, "this broker's archive may have missed events");
+    queue_range(subscription, range);
+    return RN_OK;
+}
+
+/* Beginning */
+
+bool history_is_elsewhere(struct broker *broker, const struct terms *terms)
+{
+    bool is_new = !terms->resume.archive.data;
+    bool needs_archive = terms->name.data || (terms->group.data && terms->starts_in_past && is_new);
+    return needs_archive && !recorder_touches(broker, terms->pattern) &&
+           network_has(broker, ITEM_RECORDED, terms->pattern) && !can_fail_over(broker, terms);
+}
+
+static bool needs_other_archives(struct broker *broker, const struct terms *terms)
+{
+    if (terms->name.data || terms->group.data || recorder_covers(broker, terms->pattern))
+        return false;
+    return network_has(broker, ITEM_RECORDED, terms->pattern) ||
+           (recorder_touches(broker, terms->pattern) &&
+            network_find_lost(broker, ITEM_RECORDED, terms->pattern).size);
+}
+
+static rn_status start_in_past(struct subscription *subscription, const struct terms *terms,
+                               struct error *error)
+{
+    struct broker *broker = subscription->broker;
+    struct archive_query range = range_of(subscription, terms);
+    if (!subscription->is_resumed &&
+        (terms->from_seq ? terms->from_seq <= broker->recorder.last_seq || !terms->name.data
+                         : terms->name.data && broker->recorder.last_seq))
+        subscription->began = 0; /* Only its first event can say where that is in time. */
+    if (needs_other_archives(broker, terms)) {
+        recall_start(subscription, range);
         return RN_OK;
+    }
 
     /* A replay may still find what an earlier config recorded. */
     if (!broker->recorder.archive ||
@@ -112,123 +202,51 @@ rn_status history_begin(struct subscription *subscription, const struct terms *t
     return RN_OK;
 }
 
+static rn_status begin_by_seq(struct subscription *subscription, struct terms *terms,
+                              struct error *error)
+{
+    rn_status status = terms->name.data ? cursor_attach(subscription, terms, error) : RN_OK;
+    if (status != RN_OK)
+        return status;
+
+    /* A group's position is not any one member's to say. */
+    bool same_archive = is_same_archive(&subscription->broker->recorder, &terms->resume);
+    bool resumes_exactly = same_archive && terms->policy == POLICY_DEFAULT && !terms->group.data;
+    subscription->goes_by_seq = (terms->starts_in_past || terms->name.data) &&
+                                (resumes_exactly || !subscription->is_resumed);
+    if (resumes_exactly) {
+        resume_from(subscription, terms, range_of(subscription, terms));
+        return RN_OK;
+    }
+    if (subscription->is_resumed && terms->is_replay)
+        return FAIL(error, RN_REFUSED, "lost the broker, and the next one has another archive");
+    if (subscription->is_resumed && !terms->continues) {
+        queue_unknown_gap(subscription, "the connection was lost");
+        if (!terms->name.data)
+            return RN_OK;
+    }
+    return terms->starts_in_past ? start_in_past(subscription, terms, error) : RN_OK;
+}
+
+rn_status history_begin(struct subscription *subscription, struct terms *terms, struct error *error)
+{
+    struct broker *broker = subscription->broker;
+    subscription->start_position = broker->recorder.last_seq;
+    subscription->is_resumed = terms->resume.archive.data != NULL;
+    subscription->began = subscription->needs_since = broker->now.wall;
+    subscription->past = (struct past){INT64_MIN, INT64_MIN};
+    rn_status status = can_fail_over(broker, terms) ? fail_over(subscription, terms, error)
+                                                    : begin_by_seq(subscription, terms, error);
+    if (terms->is_replay)
+        queue_append_end(&subscription->queue);
+    return status;
+}
+
 rn_status history_conclude(const struct subscription *subscription, struct error *error)
 {
     struct bytes pattern = subscription->interest->pattern;
-    if (subscription->delivered == 0 && !recorder_touches(subscription->broker, pattern))
+    if (subscription->delivered == 0 && !subscription->is_recalled &&
+        !recorder_touches(subscription->broker, pattern))
         return recorder_refuse_unrecorded(pattern, error);
     return RN_OK;
-}
-
-/* The range that is next to be read: nothing that can be shed comes before it, so it stays the
- * first range in its queue while it is being read. */
-static struct entry *next_range(const struct subscription *subscription, size_t within)
-{
-    size_t ahead = 0;
-    list_each (entry, &subscription->queue.entries, struct entry, node) {
-        if (entry->kind == ENTRY_HISTORY)
-            return entry;
-        if (entry->kind != ENTRY_EVENTS)
-            continue;
-        ahead += entry->batch->events.size;
-        if (entry->source == SOURCE_LIVE || entry->source == SOURCE_RETAINED || ahead > within)
-            break;
-    }
-    return NULL;
-}
-
-void history_read_ahead(struct subscription *subscription)
-{
-    struct list *waiting = &subscription->broker->history.waiting;
-    bool may_gain_retained = subscription->wants_retained || subscription->fetch;
-    if (!may_gain_retained && !subscription->is_being_read &&
-        !list_holds(waiting, &subscription->awaits_reader) && next_range(subscription, READ_AHEAD))
-        list_append(waiting, &subscription->awaits_reader);
-}
-
-static bool read_event(void *context, const struct event *event)
-{
-    struct reading *reading = context;
-    reading->limit -= subscription_filter_into(reading->subscription, event, reading->subject,
-                                               &reading->scratch, &reading->page);
-    return reading->limit > 0 && queue_size(&reading->page) < PAGE_SIZE;
-}
-
-static void read_gap(void *context, uint64_t count, const char *reason)
-{
-    struct reading *reading = context;
-    queue_append_gap(&reading->page, RN_GAP_AT_MOST, count, reason);
-}
-
-static bool has_more(const struct reading *reading)
-{
-    return reading->status == RN_OK && reading->limit > 0 &&
-           reading->query.from_seq <= reading->query.to_seq;
-}
-
-static void read_page(struct job *job)
-{
-    struct reading *reading = (struct reading *)job;
-    struct archive_visitor visitor = {reading, read_event, read_gap};
-    reading->status = reading->reader
-                          ? RN_OK
-                          : archive_reader_open(reading->folder, &reading->reader, &reading->error);
-    for (int reads = 0;
-         reads < READS_PER_PAGE && has_more(reading) && queue_size(&reading->page) < PAGE_SIZE;
-         reads++)
-        reading->status = archive_read(reading->reader, &reading->query, &visitor, &reading->error);
-}
-
-static void place_page(struct subscription *subscription, struct reading *reading)
-{
-    struct entry *range = next_range(subscription, SIZE_MAX);
-    queue_insert(&subscription->queue, range, &reading->page, SOURCE_ARCHIVE);
-    subscription->limit = reading->limit;
-    reading->query.to_seq = range->range.to_seq; /* It may have moved on meanwhile. */
-    range->range = reading->query;
-    if (range->range.from_seq > range->range.to_seq || reading->limit == 0) {
-        queue_take(&subscription->queue, range);
-        entry_destroy(&range);
-    }
-    subscription_wake(subscription);
-}
-
-static void finish_page(struct job *job)
-{
-    struct reading *reading = (struct reading *)job;
-    struct subscription *subscription = reading->subscription;
-    reading->subscription = NULL;
-    subscription->is_being_read = false;
-
-    if (subscription->is_abandoned)
-        subscription_destroy(&subscription);
-    else if (reading->status != RN_OK)
-        subscription_end(&subscription, RN_FAILED, reading->error.message);
-    else
-        place_page(subscription, reading);
-    queue_release(&reading->page);
-}
-
-static void start(struct broker *broker, struct reading *reading, struct subscription *subscription)
-{
-    const struct entry *range = next_range(subscription, SIZE_MAX);
-    if (!reading->subject)
-        reading->subject = subject_new();
-    reading->job = (struct job){read_page, finish_page};
-    reading->folder = broker->config->data;
-    reading->subscription = subscription;
-    reading->query = range->range;
-    reading->limit = subscription->limit;
-    subscription->is_being_read = true;
-    broker->host.start_job(broker->host.context, &reading->job);
-}
-
-void history_run(struct broker *broker)
-{
-    struct history *history = &broker->history;
-    for (size_t i = 0; i < COUNT_OF(history->readings) && history->waiting.count; i++) {
-        if (!history->readings[i].subscription)
-            start(broker, &history->readings[i],
-                  LIST_POP(&history->waiting, struct subscription, awaits_reader));
-    }
 }

@@ -5,9 +5,18 @@
 #include "broker/broker.h"
 #include "broker/delivery/subscription.h"
 
+/* How far the clocks of brokers and publishers are taken to differ at most. */
+#define CLOCK_LEEWAY (100 * MILLISECOND)
+
+enum {
+    HISTORY_READ_AHEAD = 1 * MIB
+};
+
 /* A zeroed one is ready. */
 struct history {
     struct list waiting; /* Subscriptions. */
+    struct list recalls;
+    int64_t recalls_due;
     struct reading {
         struct job job;
         const char *folder;
@@ -26,16 +35,37 @@ struct history {
 
 void history_release(struct history *history);
 
+/* Whether the terms need an archive at this broker, and only others record the pattern. */
+bool history_is_elsewhere(struct broker *broker, const struct terms *terms);
+
 /* Queues the past that a new subscription asks for, or that it missed while it was away, and a gap
- * notice for what the archive cannot make good. */
-rn_status history_begin(struct subscription *subscription, const struct terms *terms,
+ * notice for what no archive can make good. Attaches its cursor, if it has a name. */
+rn_status history_begin(struct subscription *subscription, struct terms *terms,
                         struct error *error);
+
+/* Queues, before `next`, what this broker's archive has of the range up to `last_seq`. */
+void history_queue_range(struct subscription *subscription, struct entry *next,
+                         struct archive_query range, uint64_t last_seq);
+
+/* Whether an archive that has missed nothing for only so long may lack what it needs. */
+bool history_doubts(const struct subscription *subscription, int64_t sound_for);
+
+/* Whether a loss in the network needs no gap notice. `is_certain` is false if all that is known is
+ * that a broker has gone. */
+bool history_makes_good(struct subscription *subscription, bool is_certain);
+
+/* For an event from an archive. Any thread may call. */
+static inline bool history_wants(const struct subscription *subscription, const struct event *event)
+{
+    return event->published >= subscription->past.published_since ||
+           event->time >= subscription->past.time_since;
+}
 
 /* Asks for a page if the subscription will soon need one. */
 void history_read_ahead(struct subscription *subscription);
 
-/* Starts the jobs for that. */
-void history_run(struct broker *broker);
+/* Starts the jobs for that, and moves recalls on. Returns when it next needs a turn. */
+int64_t history_run(struct broker *broker);
 
 /* How a replay that has reached its end turned out. */
 rn_status history_conclude(const struct subscription *subscription, struct error *error);

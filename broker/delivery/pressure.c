@@ -1,6 +1,7 @@
 #include "broker/delivery/pressure.h"
 
 #include "base/log.h"
+#include "broker/delivery/recall.h"
 #include "broker/delivery/shedding.h"
 #include "broker/links/border.h"
 #include "broker/links/link.h"
@@ -153,7 +154,7 @@ void pressure_after_dispatch(struct subscription *subscription, bool shared, boo
     struct interest *interest = subscription->interest;
     struct queue *queue = &subscription->queue;
     size_t limit = limit_of(subscription);
-    if (queue_size(queue) < limit)
+    if (queue_size(queue) < limit || (falls_back(subscription) && recall_makes_good(subscription)))
         return;
     if (falls_back(subscription) && broker->recorder.archive) {
         queue_seal(queue);

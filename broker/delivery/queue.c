@@ -34,6 +34,11 @@ struct entry *entry_of_history(struct archive_query range)
     return entry_new((struct entry){.kind = ENTRY_HISTORY, .range = range});
 }
 
+struct entry *entry_of_recall(void)
+{
+    return entry_new((struct entry){.kind = ENTRY_RECALL});
+}
+
 void entry_destroy(struct entry **entry)
 {
     if ((*entry)->kind == ENTRY_EVENTS) {
@@ -104,7 +109,8 @@ void queue_release(struct queue *queue)
 bool queue_has_live_events(const struct queue *queue)
 {
     list_each (entry, &queue->entries, struct entry, node) {
-        if (entry->kind == ENTRY_EVENTS && entry->source != SOURCE_ARCHIVE)
+        if (entry->kind == ENTRY_EVENTS && entry->source != SOURCE_ARCHIVE &&
+            entry->source != SOURCE_RECALLED)
             return true;
     }
     return queue->tail.count > 0;

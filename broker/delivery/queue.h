@@ -10,6 +10,7 @@ enum source {
     SOURCE_LIVE,
     SOURCE_RETAINED, /* Any seq in it is from the past, and is not the reader's position. */
     SOURCE_ARCHIVE,  /* Read ahead within a bound of its own, and never dropped. */
+    SOURCE_RECALLED, /* The same, each event once and in any order. See recall.h. */
     SOURCE_RETURNED, /* From a member of a group that left. Never dropped either. */
 };
 
@@ -19,6 +20,7 @@ struct entry {
         ENTRY_EVENTS,
         ENTRY_GAP,
         ENTRY_HISTORY,
+        ENTRY_RECALL, /* The place of what other archives have. */
         ENTRY_END,
     } kind;
     union {
@@ -53,6 +55,7 @@ void entry_destroy(struct entry **entry);
 struct entry *entry_of_events(struct batch *batch, enum source source);
 struct entry *entry_of_gap(rn_gap gap, uint64_t missed, const char *reason);
 struct entry *entry_of_history(struct archive_query range);
+struct entry *entry_of_recall(void);
 
 /* Adds one gap to another. */
 void entry_widen_gap(struct entry *entry, rn_gap gap, uint64_t missed);

@@ -1,9 +1,12 @@
 #include "broker/delivery/subscribing.h"
 
 #include "broker/delivery/group.h"
+#include "broker/delivery/recall.h"
 #include "broker/routing/distant_retained.h"
 #include "broker/session.h"
 #include "broker/state.h"
+
+#include <inttypes.h>
 
 enum {
     SUBSCRIPTIONS_PER_SESSION_MAX = 100000,
@@ -43,10 +46,12 @@ static rn_status create(struct session *session, uint64_t id, struct terms *term
     if (status != RN_OK)
         return status;
     struct subscription *subscription = *created;
-    if (terms->name.data)
-        status = cursor_attach(subscription, terms, error);
-    if (status == RN_OK)
-        status = history_begin(subscription, terms, error);
+    if (history_is_elsewhere(session->broker, terms)) {
+        member_new(session, id, subscription);
+        recall_start_referral(subscription);
+        return RN_OK;
+    }
+    status = history_begin(subscription, terms, error);
     if (status != RN_OK) {
         subscription_destroy(created);
         return status;
@@ -109,11 +114,15 @@ void subscribing_note_silent(struct subscription *subscription, const char *sile
 
 void subscribing_confirm(struct subscription *subscription)
 {
-    if (subscription->interest->unconfirmed ||
+    if (subscription->interest->unconfirmed || recall_is_choosing(subscription) ||
         (subscription->cursor && !subscription->cursor->is_stored) || !queue_retained(subscription))
         return;
-    struct buffer options = {0};
-    options_append(&options, "archive", recorder_archive_name(&subscription->broker->recorder));
+    struct buffer options = {0}, began = {0};
+    struct bytes archive = recorder_archive_name(&subscription->broker->recorder);
+    options_append(&options, "archive", subscription->is_recalled ? bytes_of("") : archive);
+    buffer_printf(&began, "%" PRId64, subscription->began);
+    options_append(&options, "began", buffer_bytes(&began));
+    buffer_release(&began);
     list_each (member, &subscription->members, struct member, in_subscription) {
         if (member->confirmed)
             continue;

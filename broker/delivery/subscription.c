@@ -1,6 +1,7 @@
 #include "broker/delivery/subscription.h"
 
 #include "broker/delivery/group.h"
+#include "broker/delivery/recall.h"
 #include "broker/routing/distant_retained.h"
 #include "broker/session.h"
 #include "broker/state.h"
@@ -26,6 +27,8 @@ rn_status subscription_new(struct broker *broker, const struct terms *terms,
     made->policy = terms->policy;
     made->queue_limit = terms->queue_limit;
     made->limit = terms->limit;
+    if (terms->where.data)
+        made->where_text = memory_string(terms->where.data, terms->where.size);
 
     rn_status status = interest_new(terms->pattern, terms->where, &made->interest, error);
     if (status == RN_OK && terms->select.data) {
@@ -55,6 +58,7 @@ void subscription_destroy(struct subscription **subscription)
     *subscription = NULL;
     cursor_detach(destroyed);
     distant_retained_cancel(destroyed);
+    recall_cancel(destroyed);
     if (destroyed->interest)
         interest_stop(broker, destroyed->interest);
     if (subscription_is_group(destroyed))
@@ -73,6 +77,7 @@ void subscription_destroy(struct subscription **subscription)
     interest_destroy(&destroyed->interest);
     selection_destroy(&destroyed->selection);
     free(destroyed->select_text);
+    free(destroyed->where_text);
     free(destroyed->silent);
     free(destroyed);
 }

@@ -27,7 +27,7 @@ struct subscription {
     struct interest *interest; /* NULL for a link's, which the units beyond it fill. */
     struct link *link;
     struct selection *selection;
-    char *select_text;
+    char *select_text, *where_text;
     struct buffer group_key; /* Empty unless it is a group. */
     int64_t deserted_at;     /* See group_outlives_members(). */
     bool is_replay;
@@ -59,6 +59,15 @@ struct subscription {
     uint64_t start_position;
     bool is_resumed;
     bool goes_by_seq; /* It gets each recorded event once, even out of its publisher's order. */
+    struct recall *recall;
+    bool is_recalled; /* Its past comes from other archives, so it has no position in this one. */
+    bool has_failed_over;
+    int64_t began;         /* When it first did, at any broker; or 0 if its first event tells. */
+    int64_t needs_since;   /* An archive that may have missed events since then will not do. */
+    int64_t excused_until; /* A broker that is lost before then is taken for the one it left. */
+    struct past {          /* What it wants of an archive: either is enough. */
+        int64_t published_since, time_since;
+    } past;
 
     /* See recording/cursor.h. */
     struct cursor *cursor;

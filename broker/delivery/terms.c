@@ -88,8 +88,11 @@ static rn_status as_resume(struct bytes value, void *field, struct error *error)
     struct resume *resume = field;
     resume->archive = topic_take_level(&value);
     if (parse_count(topic_take_level(&value), &resume->position, error) != RN_OK ||
-        parse_count(value, &resume->received, error) != RN_OK)
-        return FAIL(error, RN_INVALID, "write ARCHIVE/POSITION/RECEIVED");
+        parse_count(topic_take_level(&value), &resume->received, error) != RN_OK ||
+        (value.data && (as_time(topic_take_level(&value), &resume->began, error) != RN_OK ||
+                        as_time(value, &resume->latest, error) != RN_OK || resume->began < 0 ||
+                        resume->latest < 0)))
+        return FAIL(error, RN_INVALID, "write ARCHIVE/POSITION/RECEIVED/BEGAN/LATEST");
     return RN_OK;
 }
 

@@ -28,6 +28,7 @@ struct terms {
     struct resume {
         struct bytes archive;
         uint64_t position, received;
+        int64_t began, latest; /* Publish times, for another archive; or 0. */
     } resume;
 };
 

@@ -33,6 +33,8 @@ struct ask {
 
     struct buffer awaited; /* Of links. */
     bool is_being_answered;
+    uint64_t own_question; /* One that this broker has yet to put to itself, or 0. */
+    struct buffer own_body;
     char *silent;
 };
 
@@ -65,6 +67,7 @@ static void ask_destroy(struct ask *ask)
     list_remove(&asks->all, &ask->in_broker);
     buffer_release(&ask->path);
     buffer_release(&ask->awaited);
+    buffer_release(&ask->own_body);
     free(ask->silent);
     free(ask);
 }
@@ -142,6 +145,11 @@ struct ask *ask_start(struct broker *broker, enum question question, struct audi
     struct ask *ask = ask_new(broker);
     ask->events = events;
     ask->context = context;
+    if (audience.of == AUDIENCE_NAMED && bytes_are(audience.text, broker->network.full_name)) {
+        ask->own_question = question;
+        buffer_append(&ask->own_body, body);
+        return ask;
+    }
     address_from_scope(ask, 0, audience);
     send_to_addressees(ask, &(struct wording){question, audience, body});
     return ask;
@@ -214,6 +222,13 @@ static void pass_back(const struct ask *ask, struct message reply)
 
 void inquiry_answer(struct inquiry *inquiry, struct bytes text, struct batch *batch)
 {
+    const struct ask *ask = &inquiry->ask;
+    if (ask->events) {
+        ask->events->answered(
+            ask->context,
+            &(struct answer){bytes_of(ask->broker->network.full_name), 0, text, batch});
+        return;
+    }
     struct buffer options = {0};
     options_append(&options, "from", bytes_of(inquiry->ask.broker->network.full_name));
     if (batch)
@@ -287,6 +302,10 @@ void asks_run(struct broker *broker)
     while (asks->any_may_be_over) {
         asks->any_may_be_over = false;
         list_each (ask, &asks->all, struct ask, in_broker) {
+            if (ask->own_question)
+                respond(ask, &(struct wording){.question = ask->own_question,
+                                               .body = buffer_bytes(&ask->own_body)});
+            ask->own_question = 0;
             if (ask->awaited.size || ask->is_being_answered)
                 continue;
             if (ask->events)

@@ -51,8 +51,8 @@ struct ask_events {
 
 struct ask;
 
-/* Asks other brokers only, never this one. Summaries widen, so a responder must expect questions
- * that do not concern it. `events` may be NULL if the answers do not matter. */
+/* Asks other brokers, and this one only by its name. Summaries widen, so a responder must expect
+ * questions that do not concern it. `events` may be NULL if the answers do not matter. */
 struct ask *ask_start(struct broker *broker, enum question question, struct audience audience,
                       struct bytes body, const struct ask_events *events, void *context);
 

@@ -135,11 +135,13 @@ void network_hear_loss(struct broker *broker, rn_gap gap, uint64_t missed, const
                        const struct link *from)
 {
     broker->network.losses_heard++;
+    if (from)
+        broker->recorder.doubted_at = broker->now.steady;
     list_each (subscription, &broker->subscriptions, struct subscription, in_broker) {
         struct link *link = subscription->link;
         if (link && link->border && link != from)
             link->border->has_missed = true;
-        if (link || subscription->is_replay)
+        if (link || subscription->is_replay || history_makes_good(subscription, from != NULL))
             continue;
         queue_append_gap(&subscription->queue, gap, missed, reason);
         subscription_wake(subscription);
@@ -169,6 +171,28 @@ bool network_has(struct broker *broker, enum item_kind kind, struct bytes patter
         }
     }
     return false;
+}
+
+static bool has_successor(const struct scope *scope, const struct unit *lost)
+{
+    list_each (unit, &scope->units, struct unit, in_scope) {
+        if (unit->is_reachable && bytes_equal(unit->label, lost->label))
+            return true;
+    }
+    return false;
+}
+
+struct bytes network_find_lost(struct broker *broker, enum item_kind kind, struct bytes pattern)
+{
+    const struct network *network = &broker->network;
+    for (unsigned scope = 0; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
+            if (!unit->is_reachable && unit->was_ever_reachable && unit_has(unit, kind, pattern) &&
+                !has_successor(&network->scopes[scope], unit))
+                return unit->label;
+        }
+    }
+    return (struct bytes){0};
 }
 
 struct unit *unit_find(const struct network *network, uint64_t scope, uint64_t id)

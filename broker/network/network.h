@@ -127,6 +127,9 @@ void network_hear_loss(struct broker *broker, rn_gap gap, uint64_t missed, const
 /* Whether any other unit has an item of that kind which overlaps the pattern. */
 bool network_has(struct broker *broker, enum item_kind kind, struct bytes pattern);
 
+/* The label of such a unit that is out of reach and not yet forgotten, or nothing. */
+struct bytes network_find_lost(struct broker *broker, enum item_kind kind, struct bytes pattern);
+
 struct unit *unit_find(const struct network *network, uint64_t scope, uint64_t id);
 struct unit *unit_obtain(struct broker *broker, unsigned scope, uint64_t id);
 bool unit_has(const struct unit *unit, enum item_kind kind, struct bytes pattern);

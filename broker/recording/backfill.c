@@ -263,6 +263,7 @@ static void finish_storing(struct errand *errand)
     for (size_t i = 0; i < backfill->page->count; i++)
         if (backfill->seqs[i] != SEQ_DUPLICATE && backfill->seqs[i] > recorder->backfilled_seq)
             recorder->backfilled_seq = backfill->seqs[i];
+    recorder->doubted_at = broker->now.steady;
     publishing_dispatch_backfilled(broker, backfill->page, backfill->seqs);
     drop_page(backfill);
     pass(backfill, backfill->fetching.from_seq);

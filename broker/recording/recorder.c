@@ -49,6 +49,7 @@ rn_status recorder_open(struct broker *broker, struct error *error)
 
     text_append_hex(&recorder->archive_name,
                     (struct bytes){archive_id(recorder->archive), ORIGIN_SIZE});
+    recorder->doubted_at = broker->now.steady;
     recorder->totals = archive_totals(recorder->archive);
     recorder->last_seq = recorder->totals.last_seq;
     status = archive_each_retained(recorder->archive, restore_retained, broker, error);
@@ -116,6 +117,11 @@ const struct record_rule *recorder_rule_for(const struct broker *broker, struct 
             return &broker->config->records[i];
     }
     return NULL;
+}
+
+int64_t recorder_sound_for(const struct broker *broker)
+{
+    return broker->now.steady - broker->recorder.doubted_at;
 }
 
 rn_status recorder_refuse_unrecorded(struct bytes pattern, struct error *error)
@@ -226,8 +232,10 @@ static void finish_commit(struct job *job)
         struct arrival *arrival = LIST_POP(&commit->arrivals, struct arrival, node);
         publishing_finish_recorded(&arrival, failure);
     }
-    if (failure)
+    if (failure) {
         recorder->unrecorded_after = recorder->last_seq;
+        recorder->doubted_at = commit->broker->now.steady;
+    }
     while (commit->errands.count) {
         struct errand *errand = LIST_POP(&commit->errands, struct errand, node);
         errand->finish(errand);

@@ -21,6 +21,7 @@ struct recorder {
     struct archive_totals totals;
     uint64_t last_seq;       /* The last to be dispatched. */
     uint64_t backfilled_seq; /* The last to be fetched from another archive, since the start. */
+    int64_t doubted_at;      /* Steady. See recorder_sound_for(). */
     bool is_failing;
     uint64_t unrecorded;       /* Events that were delivered although the archive failed, */
     uint64_t unrecorded_after; /* and the seq before the last of them. */
@@ -58,6 +59,9 @@ bool recorder_touches(const struct broker *broker, struct bytes pattern);
 
 /* The rule that records the topic, or NULL. */
 const struct record_rule *recorder_rule_for(const struct broker *broker, struct bytes topic);
+
+/* How long ago it started, failed, backfilled, or heard that events for it were lost. */
+int64_t recorder_sound_for(const struct broker *broker);
 
 rn_status recorder_refuse_unrecorded(struct bytes pattern, struct error *error);
 rn_status recorder_refuse_future(const struct recorder *recorder, uint64_t seq,

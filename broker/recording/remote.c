@@ -24,6 +24,7 @@ void remote_write_archive(const struct remote_archive *archive, struct buffer *o
     buffer_append_varint(out, archive->last_seq);
     buffer_append_varint(out, archive->backfilled_seq);
     buffer_append_varint(out, archive->caught_up_seq);
+    buffer_append_varint(out, (uint64_t)archive->sound_for);
 }
 
 bool remote_read_archive(const struct answer *answer, struct remote_archive *archive)
@@ -34,6 +35,7 @@ bool remote_read_archive(const struct answer *answer, struct remote_archive *arc
     archive->last_seq = read_varint(&in);
     archive->backfilled_seq = read_varint(&in);
     archive->caught_up_seq = read_varint(&in);
+    archive->sound_for = (int64_t)read_varint(&in);
     return !in.failed && archive->last_seq < INT64_MAX;
 }
 
@@ -93,6 +95,7 @@ struct ask *remote_ask_page(struct broker *broker, struct bytes name,
     buffer_append_varint(&body, query->range.to_seq);
     buffer_append_varint(&body, (uint64_t)query->range.since);
     buffer_append_varint(&body, (uint64_t)query->range.until);
+    buffer_append_varint(&body, (uint64_t)query->range.recorded_since);
     buffer_append_sized(&body, query->where);
     buffer_append_sized(&body, query->rules);
     buffer_append_sized(&body, query->only);
@@ -114,6 +117,7 @@ bool remote_read_query(struct bytes body, struct remote_query *query)
     query->range.to_seq = read_varint(&in);
     query->range.since = (int64_t)read_varint(&in);
     query->range.until = (int64_t)read_varint(&in);
+    query->range.recorded_since = (int64_t)read_varint(&in);
     query->where = read_sized(&in);
     query->rules = read_sized(&in);
     query->only = read_sized(&in);

@@ -14,6 +14,7 @@ struct remote_archive {
     uint64_t last_seq;
     uint64_t backfilled_seq; /* The last that it fetched from another archive, or 0. */
     uint64_t caught_up_seq;  /* It has all that it wants of the asker's archive up to here. */
+    int64_t sound_for;       /* See recorder_sound_for(). */
 };
 
 /* Each broker that records any topic of the pattern answers once. */

@@ -31,25 +31,32 @@ struct order {
     struct error error;
 };
 
-void serving_describe_archive(struct broker *broker, struct inquiry *inquiry, struct bytes body)
+void serving_write_archive(struct broker *broker, struct bytes asker, struct buffer *out)
 {
     const struct recorder *recorder = &broker->recorder;
+    struct buffer patterns = {0};
+    for (size_t i = 0; i < broker->config->record_count; i++)
+        buffer_append_sized(&patterns, bytes_of(broker->config->records[i].pattern));
+    remote_write_archive(
+        &(struct remote_archive){.id = {archive_id(recorder->archive), ORIGIN_SIZE},
+                                 .patterns = buffer_bytes(&patterns),
+                                 .last_seq = recorder->last_seq,
+                                 .backfilled_seq = recorder->backfilled_seq,
+                                 .caught_up_seq = peers_seq_in(&recorder->peers, asker),
+                                 .sound_for = recorder_sound_for(broker)},
+        out);
+    buffer_release(&patterns);
+}
+
+void serving_describe_archive(struct broker *broker, struct inquiry *inquiry, struct bytes body)
+{
     struct reader in = reader_of(body);
     struct bytes pattern = read_sized(&in);
     struct error error;
     if (pattern_check(pattern, &error) == RN_OK && recorder_touches(broker, pattern)) {
-        struct buffer patterns = {0}, text = {0};
-        for (size_t i = 0; i < broker->config->record_count; i++)
-            buffer_append_sized(&patterns, bytes_of(broker->config->records[i].pattern));
-        remote_write_archive(
-            &(struct remote_archive){.id = {archive_id(recorder->archive), ORIGIN_SIZE},
-                                     .patterns = buffer_bytes(&patterns),
-                                     .last_seq = recorder->last_seq,
-                                     .backfilled_seq = recorder->backfilled_seq,
-                                     .caught_up_seq = peers_seq_in(&recorder->peers, in.rest)},
-            &text);
+        struct buffer text = {0};
+        serving_write_archive(broker, in.rest, &text);
         inquiry_answer(inquiry, buffer_bytes(&text), NULL);
-        buffer_release(&patterns);
         buffer_release(&text);
     }
     inquiry_finish(&inquiry);

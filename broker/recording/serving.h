@@ -16,3 +16,6 @@ responder serving_describe_archive, serving_read_page;
 
 /* Once no job is running. */
 void serving_release(struct serving *serving);
+
+/* What this broker answers about its archive. `asker` is the id of the asker's, or empty. */
+void serving_write_archive(struct broker *broker, struct bytes asker, struct buffer *out);

@@ -124,6 +124,8 @@ struct archive_query {
     struct bytes any_of;       /* In place of an empty pattern: several, each sized. */
     uint64_t from_seq, to_seq; /* Both inclusive. archive_read() moves `from_seq` on. */
     int64_t since, until;      /* Event time: inclusive and exclusive. */
+    int64_t
+        recorded_since; /* Blocks recorded before it may be skipped; what expired since is a gap. */
 
     /* Zero at first. Keep it from page to page, or a gap may be reported again. `to_seq` may be
      * raised between pages. */

@@ -190,7 +190,8 @@ static void enter_block(struct page *page, struct lane *lane, const struct piece
 static bool may_match(struct page *page, const struct piece *summary, unsigned level)
 {
     page->cost += summary->data.size;
-    if (!times_may_match(summary->data, page->query))
+    if (summary->recorded < page->query->recorded_since ||
+        !times_may_match(summary->data, page->query))
         return false;
     struct bytes keys = stream_summary_keys(page->store, summary, level);
     store_forgive_damage(page->store);
@@ -273,9 +274,10 @@ static void report_expired(struct page *page, const struct streams *streams)
 {
     struct archive_query *query = page->query;
     uint64_t last_seq = 0, most = 0, total = streams_expired(streams);
-    for (size_t i = 0; query->from_seq && i < streams->count; i++) {
+    for (size_t i = 0; (query->from_seq || query->recorded_since) && i < streams->count; i++) {
         const struct expiry *expired = &streams->all[i].expired;
-        if (expired->seq < query->from_seq || expired->mark <= query->reported.expired ||
+        if (expired->seq < query->from_seq || expired->recorded < query->recorded_since ||
+            expired->mark <= query->reported.expired ||
             !may_overlap(query, bytes_of(streams->all[i].pattern)) ||
             !times_may_match(buffer_bytes(&expired->summary.times), query) ||
             !keys_may_match(buffer_bytes(&expired->summary.keys), query))

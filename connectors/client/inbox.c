@@ -35,6 +35,19 @@ static struct delivery *add(rn_client *client, const struct message *message, rn
     return delivery;
 }
 
+/* The first event's time will do: an earlier one only makes a failover read more. */
+static void note_time(rn_client *client, struct client_subscription *subscription,
+                      const struct batch *batch)
+{
+    struct batch_reader first = batch_read(batch);
+    if (!batch_next(&first) || first.event.published <= 0)
+        return;
+    int64_t now = dialer_time(client->dialer);
+    subscription->latest = first.event.published < now ? first.event.published : now;
+    if (!subscription->began)
+        subscription->began = subscription->latest;
+}
+
 void inbox_take_delivery(rn_client *client, const struct message *message)
 {
     struct client_subscription *subscription = subscription_find(client, message->id);
@@ -53,6 +66,10 @@ void inbox_take_delivery(rn_client *client, const struct message *message)
     delivery->position = message->code;
     delivery->ordered = !(message->flags & DELIVER_UNORDERED);
     delivery->by_seq = message->flags & DELIVER_BY_SEQ;
+    delivery->recalled = message->flags & DELIVER_RECALLED;
+    delivery->archive_since = subscription->archive_since;
+    if (delivery->ordered)
+        note_time(client, subscription, message->batch);
 }
 
 void inbox_take_gap(rn_client *client, const struct message *message)
@@ -134,7 +151,7 @@ static bool next_in_current(struct inbox *inbox)
         inbox->current_taken++;
         if (event->seq > inbox->current_position && event->seq <= inbox->current->position)
             inbox->current_position = event->seq;
-        if (!delivery_admits(inbox->current, &inbox->current_subscription->seen, event))
+        if (!delivery_admits(inbox->current, inbox->current_subscription, event))
             continue;
         if (inbox->current_subscription->pattern[0] == '@')
             show_as_item(inbox, event);

@@ -77,7 +77,7 @@ static void unpack(struct client_subscription *subscription, const struct delive
     /* A replay's clock starts when the caller first asks. */
     int64_t arrival = subscription->flags & SUBSCRIBE_REPLAY ? now : delivery->arrival;
     for (struct batch_reader reader = batch_read(delivery->batch); batch_next(&reader);) {
-        if (delivery_admits(delivery, &subscription->seen, &reader.event))
+        if (delivery_admits(delivery, subscription, &reader.event))
             pacer_hold(subscription->pacer, &reader.event, arrival);
     }
 }

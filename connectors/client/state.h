@@ -56,6 +56,8 @@ struct client_subscription {
     char *archive;                  /* Whose seq these are, from the last SUBSCRIBED. */
     uint64_t archive_since;         /* The session in which that last changed. */
     uint64_t position, received;    /* Where to resume after a reconnection. */
+    int64_t began, latest;          /* The same in publish times, or 0. */
+    uint64_t floor_since;           /* The `archive_since` for which `seen` has its floor. */
     struct origins seen;            /* The caller's alone. */
     uint64_t taken, taken_position; /* In this session; and ever. */
     uint64_t declared, declared_position;
@@ -75,18 +77,28 @@ struct delivery {
 
     struct batch *batch;
     uint64_t position; /* 0 for retained values, whose seqs say nothing of how far it has got. */
-    bool ordered, by_seq;
+    bool ordered, by_seq, recalled;
+    uint64_t archive_since; /* The subscription's, when this came. */
 
     rn_gap gap;
     uint64_t missed;
     char *reason;
 };
 
-/* Notes the event as seen, and says whether the caller is to have it. */
-static inline bool delivery_admits(const struct delivery *delivery, struct origins *seen,
+/* Notes the event as seen, and says whether the caller is to have it. An archive gives each event
+ * once, though perhaps late; but it cannot know what the subscriber got before it failed over. */
+static inline bool delivery_admits(const struct delivery *delivery,
+                                   struct client_subscription *subscription,
                                    const struct event *event)
 {
-    return origins_accept(seen, event) || !delivery->ordered || (delivery->by_seq && event->seq);
+    if (subscription->floor_since < delivery->archive_since) {
+        subscription->floor_since = delivery->archive_since;
+        origins_set_floor(&subscription->seen);
+    }
+    if (origins_accept(&subscription->seen, event) || !delivery->ordered)
+        return true;
+    return (delivery->recalled || (delivery->by_seq && event->seq)) &&
+           origins_is_above_floor(&subscription->seen, event);
 }
 
 /* Deliveries and notices that the caller has yet to take, of all subscriptions in one order. */

@@ -1,7 +1,9 @@
 /* A client's subscriptions, which it makes again in each new session. */
 #include "connectors/client/state.h"
 
+#include "base/units.h"
 #include "channels/part.h"
+#include "channels/topic.h"
 
 #include <inttypes.h>
 
@@ -36,8 +38,9 @@ static void send_subscribe(rn_client *client, struct client_subscription *subscr
     struct buffer options = {0}, resume = {0};
     buffer_append(&options, buffer_bytes(&subscription->options));
     if (subscription->confirmed) {
-        buffer_printf(&resume, "%s/%" PRIu64 "/%" PRIu64, subscription->archive,
-                      subscription->position, subscription->received);
+        buffer_printf(&resume, "%s/%" PRIu64 "/%" PRIu64 "/%" PRId64 "/%" PRId64,
+                      subscription->archive, subscription->position, subscription->received,
+                      subscription->began, subscription->latest);
         options_append(&options, "resume", buffer_bytes(&resume));
     }
     dialer_send(client->dialer, &(struct message){.type = MESSAGE_SUBSCRIBE,
@@ -83,13 +86,22 @@ void subscriptions_reopen(rn_client *client)
     }
 }
 
+static int64_t time_of(struct bytes digits)
+{
+    struct error error;
+    uint64_t time;
+    return parse_count(digits, &time, &error) == RN_OK && time <= INT64_MAX ? (int64_t)time : 0;
+}
+
 void subscriptions_take_subscribed(rn_client *client, const struct message *subscribed)
 {
     struct client_subscription *subscription = subscription_find(client, subscribed->id);
     if (!subscription)
         return;
     struct bytes archive = options_find(subscribed->options, "archive");
-    if (!bytes_are(archive, subscription->archive)) {
+    if (!subscription->confirmed)
+        subscription->began = time_of(options_find(subscribed->options, "began"));
+    if (!archive.size || !bytes_are(archive, subscription->archive)) {
         subscription->taken_position = subscription->declared_position = 0;
         subscription->archive_since = client->session;
     }
