@@ -165,6 +165,8 @@ static rn_status log_gap(struct listener *listener, const rn_event *notice, stru
         command_log("gap: unknown");
     else
         command_log("gap: %s%" PRIu64 " events", gap == RN_GAP_AT_MOST ? "up to " : "", missed);
+    if (gap == RN_GAP_UNKNOWN && listener->is_replay)
+        command_log("%s", rn_error(listener->connection.client)); /* It names the archive. */
     listener->has_gaps = true;
     return status;
 }

@@ -185,7 +185,7 @@ Test(distant, an_archive_that_was_away_cannot_vouch_for_a_failover)
     process_await_err(&sub, "subscribed");
     node_launch(&second);
     process_stop(&first.process, SIGKILL);
-    process_await_err(&sub, "may have missed events");
+    process_await_err(&sub, "gap: unknown");
     process_stop(&sub, SIGTERM);
     node_stop(&second);
 }

@@ -218,8 +218,14 @@ Test(replication, each_fetches_only_its_own_patterns_and_more_once_a_rule_is_add
     cr_assert_eq(rn_flush(client), RN_OK);
     rn_client_destroy(&client);
     node_launch(&ends.relay);
-    assert_holds(&ends.right, 100);
+    await_events(&ends.right, 100);
     await_calm(&ends.right);
+
+    /* A replay of "#" would be served by the other archive, which covers it. */
+    const char *a = node_command(&ends.right, ARGS("replay", "a/#")).out;
+    const char *x = node_command(&ends.right, ARGS("replay", "+/x")).out;
+    assert_each_once(scratch_printf("%s%s", a, x), 100);
+    cr_assert_eq(node_figure(&ends.right, "archive.events"), 100);
     node_stop(&ends.right);
 
     ends.right = start_linked("right", &ends.relay, RECORD_ALL);
