@@ -20,5 +20,11 @@ void items_add(struct items **added_to, const struct event *item);
 /* Whether it is time to emit them. NULL is not full. */
 bool items_are_full(const struct items *items);
 
+/* The memory that they take. */
+static inline size_t items_size(const struct items *items)
+{
+    return items->storage.size + items->capacity * sizeof *items->events;
+}
+
 struct items *items_share(struct items *items);
 void items_release(struct items **items);

@@ -20,6 +20,10 @@ struct meshes_setup {
     const char *endpoint;     /* and its inproc:// endpoint. */
     const char *data;         /* The data folder; with NULL, nothing is kept on disk. */
 
+    /* What the node records. A mesh that reads any of it keeps its state in the data folder. */
+    const struct record_rule *records;
+    size_t record_count;
+
     const char *node_name; /* In full. */
     struct taps *taps;     /* NULL if nobody can reach the meshes from outside. */
 

@@ -64,9 +64,18 @@ struct slet_kind {
     void (*surrender)(struct slet *slet, struct items **items);
 
     /* Only for a kind whose output depends on earlier items. restore() follows open(), and fails
-     * if the bytes do not fit the present settings. */
+     * if the bytes do not fit the present settings. It is not called for no bytes.
+     *
+     * A sink of a durable mesh uses these to write each item once. Its save() is called only when
+     * it has LOAD_NONE; it syncs its output and says where that ends, or calls slet_crash(). After
+     * restore(), it is given the items that followed that save(), in the same order, and skips
+     * those that it finds it has written. Any other sink may get some twice. */
     void (*save)(struct slet *slet, struct buffer *state);
     rn_status (*restore)(struct slet *slet, struct bytes state, struct error *error);
+
+    /* Whether a source can go on from what it saves, missing nothing. That makes its mesh durable.
+     * It goes by the settings alone. */
+    bool (*can_resume)(struct slet *slet);
 };
 
 /* Ends with NULL. */
@@ -98,6 +107,9 @@ void slet_set_load(struct slet *slet, enum load load, uint64_t items);
  */
 int64_t slet_steady(struct slet *slet);
 int64_t slet_time(struct slet *slet);
+
+/* Whether the node records every topic of the pattern. */
+bool slet_is_recorded(struct slet *slet, const char *pattern);
 
 /* For status: items that came from outside the mesh, or that have safely left it. */
 void slet_count_in(struct slet *slet, uint64_t count);

@@ -133,6 +133,8 @@ static void start_meshes(struct job *job)
         .zeromq = zsys_init(),
         .endpoint = INSIDE_ENDPOINT,
         .data = node->config->data,
+        .records = node->config->records,
+        .record_count = node->config->record_count,
         .node_name = node->broker->network.full_name,
         .taps = node->config->listen.count || node->config->links.count ? &node->taps : NULL,
         .on_drained = node->ending.once ? tell_drained : NULL,

@@ -20,6 +20,20 @@ struct bytes client_event_address(const rn_event *event);
 rn_status client_post(rn_client *client, const struct event *event);
 bool client_is_backlogged(rn_client *client);
 
+/* The origin, and the counter of the last event. A client that adopts those of an earlier one,
+ * before it has published, goes on as that one: what it publishes again is recognised as a
+ * duplicate. */
+struct client_identity {
+    char origin[ORIGIN_SIZE];
+    uint64_t counter;
+};
+
+struct client_identity client_identity(rn_client *client);
+void client_adopt(rn_client *client, const struct client_identity *identity);
+
+/* The seq after which a subscription began. Appends the name of the archive that this is in. */
+uint64_t client_start_position(rn_client *client, uint32_t subscription, struct buffer *archive);
+
 /* The time of day at the broker. */
 int64_t client_time(rn_client *client);
 

@@ -262,6 +262,23 @@ rn_status client_post(rn_client *client, const struct event *event)
     return client_leave(client, status);
 }
 
+struct client_identity client_identity(rn_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    struct client_identity identity = {.counter = client->outbox.counter};
+    memcpy(identity.origin, client->outbox.origin, ORIGIN_SIZE);
+    pthread_mutex_unlock(&client->lock);
+    return identity;
+}
+
+void client_adopt(rn_client *client, const struct client_identity *identity)
+{
+    pthread_mutex_lock(&client->lock);
+    memcpy(client->outbox.origin, identity->origin, ORIGIN_SIZE);
+    client->outbox.counter = identity->counter;
+    pthread_mutex_unlock(&client->lock);
+}
+
 int64_t client_time(rn_client *client)
 {
     int64_t time = client_enter(client) == RN_OK ? dialer_time(client->dialer) : clock_wall();

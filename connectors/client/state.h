@@ -55,6 +55,7 @@ struct client_subscription {
     rn_status end_status;
     char *archive;                  /* Whose seq these are, from the last SUBSCRIBED. */
     uint64_t archive_since;         /* The session in which that last changed. */
+    uint64_t first_position;        /* Where it began. */
     uint64_t position, received;    /* Where to resume after a reconnection. */
     int64_t began, latest;          /* The same in publish times, or 0. */
     uint64_t floor_since;           /* The `archive_since` for which `seen` has its floor. */

@@ -104,6 +104,7 @@ void subscriptions_take_subscribed(rn_client *client, const struct message *subs
     if (!archive.size || !bytes_are(archive, subscription->archive)) {
         subscription->taken_position = subscription->declared_position = 0;
         subscription->archive_since = client->session;
+        subscription->first_position = subscribed->count;
     }
     free(subscription->archive);
     subscription->archive = memory_string(archive.data, archive.size);
@@ -247,6 +248,19 @@ rn_status rn_unsubscribe(rn_client *client, uint32_t subscription)
         subscription_forget(client, found);
     }
     return client_leave(client, status);
+}
+
+uint64_t client_start_position(rn_client *client, uint32_t subscription, struct buffer *archive)
+{
+    pthread_mutex_lock(&client->lock);
+    const struct client_subscription *found = subscription_find(client, subscription);
+    uint64_t position = 0;
+    if (found) {
+        buffer_append(archive, bytes_of(found->archive));
+        position = found->first_position;
+    }
+    pthread_mutex_unlock(&client->lock);
+    return position;
 }
 
 void rn_handled(rn_client *client)

@@ -20,6 +20,9 @@ struct state {
     int64_t quiet_since;
 
     rn_client *client;
+    uint32_t subscription;
+    struct buffer archive;
+    uint64_t position; /* In that archive: all up to here has been taken. */
     struct json_index index;
     struct buffer scratch;
     const struct zone *zone;
@@ -41,18 +44,29 @@ static const struct property properties[] = {
 };
 
 /* The broker applies `where` and `select`, unless a time has to be read before them. */
-static rn_status subscribe(struct slet *slet, rn_client *client, struct error *error)
+static rn_status subscribe(struct slet *slet, const char *resume, struct error *error)
 {
+    struct state *state = slet->state;
     const struct setting *settings = slet->settings;
-    const char *options[7] = {"retained", settings[RETAINED].text}, **next = options + 2;
+    const char *options[11] = {"retained", settings[RETAINED].text, "from-seq", "1", "resume",
+                               resume};
+    const char **next = options + (resume ? 6 : 2);
     for (int i = WHERE; i <= SELECT && !settings[TIME_FIELD].text; i++) {
         if (settings[i].text) {
             *next++ = properties[i].name;
             *next++ = settings[i].text;
         }
     }
-    rn_status status = rn_subscribe(client, settings[TOPIC].text, options, NULL);
-    return status == RN_OK ? RN_OK : FAIL(error, status, "%s", rn_error(client));
+    *next = NULL;
+    rn_status status =
+        rn_subscribe(state->client, settings[TOPIC].text, options, &state->subscription);
+    return status == RN_OK ? RN_OK : FAIL(error, status, "%s", rn_error(state->client));
+}
+
+static void note_start(struct state *state)
+{
+    state->archive.size = 0;
+    state->position = client_start_position(state->client, state->subscription, &state->archive);
 }
 
 static rn_status open_source(struct slet *slet, struct error *error)
@@ -62,7 +76,11 @@ static rn_status open_source(struct slet *slet, struct error *error)
     rn_status status = intake_zone(slet, &state->zone, &state->owned_zone, error);
     if (status == RN_OK)
         status = slet_connect(slet, &state->client, error);
-    return status == RN_OK ? subscribe(slet, state->client, error) : status;
+    if (status == RN_OK)
+        status = subscribe(slet, NULL, error);
+    if (status == RN_OK)
+        note_start(state);
+    return status;
 }
 
 static bool read_time(struct state *state, const char *field, struct event *item,
@@ -133,6 +151,8 @@ static enum progress work(struct slet *slet)
         if (status != RN_OK)
             break;
         take(slet, client_event(event), &items);
+        if (client_event(event)->seq > state->position)
+            state->position = client_event(event)->seq;
         is_past = slet->retired_at && client_event(event)->published > slet->retired_at + OVERLAP;
     }
     slet_emit(slet, 0, &items);
@@ -151,8 +171,40 @@ static bool inherit(struct slet *slet, struct slet *old)
     struct state *state = slet->state, *past = old->state;
     state->seen = past->seen;
     state->is_heir = true;
+    if (past->position > state->position)
+        state->position = past->position;
     past->seen = (struct origins){0};
     return true;
+}
+
+static bool can_resume(struct slet *slet)
+{
+    return slet_is_recorded(slet, slet->settings[TOPIC].text);
+}
+
+/* In the form of the option "resume", so that the broker reports a gap if its archive is another.
+ */
+static void save(struct slet *slet, struct buffer *saved)
+{
+    struct state *state = slet->state;
+    if (can_resume(slet))
+        buffer_printf(saved, "%s/%" PRIu64 "/0", buffer_string(&state->archive), state->position);
+}
+
+static rn_status restore(struct slet *slet, struct bytes saved, struct error *error)
+{
+    struct state *state = slet->state;
+    if (!can_resume(slet))
+        return FAIL(error, RN_INVALID, "its topic is no longer recorded");
+    uint32_t live = state->subscription;
+    char *resume = memory_string(saved.data, saved.size);
+    rn_status status = subscribe(slet, resume, error);
+    free(resume);
+    if (status == RN_OK) {
+        rn_unsubscribe(state->client, live);
+        note_start(state);
+    }
+    return status;
 }
 
 static bool catch_up(struct slet *slet)
@@ -165,6 +217,7 @@ static void close_source(struct slet *slet)
     struct state *state = slet->state;
     rn_client_destroy(&state->client);
     origins_release(&state->seen);
+    buffer_release(&state->archive);
     json_index_release(&state->index);
     buffer_release(&state->scratch);
     zone_destroy(&state->owned_zone);
@@ -178,5 +231,8 @@ const struct slet_kind subscribe_source = {
     .work = work,
     .catch_up = catch_up,
     .inherit = inherit,
+    .save = save,
+    .restore = restore,
+    .can_resume = can_resume,
     .close = close_source,
 };

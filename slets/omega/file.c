@@ -3,7 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+struct state {
+    struct lines lines; /* First, as lines.h expects. */
+    FILE *written;      /* After a crash: at the lines that may be given to it again. */
+};
 
 enum {
     PATH
@@ -41,9 +48,84 @@ static rn_status open_sink(struct slet *slet, struct error *error)
     return status;
 }
 
+static void stop_comparing(struct state *state)
+{
+    if (state->written)
+        fclose(state->written);
+    state->written = NULL;
+}
+
+/* Whether the item is the file's next line. If the file ends halfway through it, that half goes. */
+static bool is_written(struct state *state, struct bytes payload)
+{
+    size_t same = 0;
+    while (same <= payload.size &&
+           getc(state->written) == (same < payload.size ? (uint8_t)payload.data[same] : '\n'))
+        same++;
+    if (same > payload.size)
+        return true;
+    if (same && feof(state->written) &&
+        ftruncate(state->lines.descriptor, ftello(state->written) - (off_t)same) == 0)
+        state->lines.torn = ends_mid_line(state->lines.name);
+    stop_comparing(state);
+    return false;
+}
+
+/* Comparing, rather than cutting the file back, does no harm to what others have done to it. */
+static void receive(struct slet *slet, size_t port, struct items *items)
+{
+    struct state *state = slet->state;
+    size_t skipped = 0;
+    while (state->written && skipped < items->count &&
+           is_written(state, items->events[skipped].payload))
+        skipped++;
+    if (!skipped) {
+        lines_receive(slet, port, items);
+        return;
+    }
+    slet_count_out(slet, skipped);
+    struct items *rest = NULL;
+    for (size_t i = skipped; i < items->count; i++)
+        items_add(&rest, &items->events[i]);
+    if (rest)
+        lines_receive(slet, port, rest);
+    items_release(&rest);
+}
+
+static void save(struct slet *slet, struct buffer *saved)
+{
+    struct state *state = slet->state;
+    struct stat file;
+    stop_comparing(state);
+    if (fstat(state->lines.descriptor, &file) != 0 || !S_ISREG(file.st_mode))
+        return;
+    if (fdatasync(state->lines.descriptor) != 0) {
+        struct error reason;
+        error_set(&reason, "cannot sync %s: %s", state->lines.name, strerror(errno));
+        slet_crash(slet, reason.message);
+    }
+    buffer_append_varint(saved, (uint64_t)file.st_size + state->lines.torn);
+}
+
+static rn_status restore(struct slet *slet, struct bytes saved, struct error *error)
+{
+    struct state *state = slet->state;
+    struct reader reader = reader_of(saved);
+    if (state->lines.can_stall)
+        return RN_OK;
+    state->written = fopen(state->lines.name, "re");
+    if (!state->written || fseeko(state->written, (off_t)read_varint(&reader), SEEK_SET) != 0) {
+        error_set(error, "cannot read %s: %s", state->lines.name, strerror(errno));
+        stop_comparing(state);
+        return RN_FAILED;
+    }
+    return RN_OK;
+}
+
 static void close_sink(struct slet *slet)
 {
     struct lines *lines = slet->state;
+    stop_comparing(slet->state);
     lines_end(slet);
     if (lines->descriptor >= 0 && close(lines->descriptor) != 0)
         slet_fail(slet, "cannot finish writing %s: %s", lines->name, strerror(errno));
@@ -52,9 +134,11 @@ static void close_sink(struct slet *slet)
 const struct slet_kind file_sink = {
     .descriptor = {"file", "Appends each payload to a file, as a line.", properties,
                    .inputs = NAMES("in")},
-    .state_size = sizeof(struct lines),
+    .state_size = sizeof(struct state),
     .open = open_sink,
-    .receive = lines_receive,
+    .receive = receive,
+    .save = save,
+    .restore = restore,
     .work = lines_work,
     .surrender = lines_surrender,
     .close = close_sink,

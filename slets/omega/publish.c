@@ -120,6 +120,25 @@ static enum progress work(struct slet *slet)
     return SLET_WAITING;
 }
 
+static void save(struct slet *slet, struct buffer *saved)
+{
+    struct client_identity identity = client_identity(((struct state *)slet->state)->client);
+    buffer_append(saved, (struct bytes){identity.origin, ORIGIN_SIZE});
+    buffer_append_varint(saved, identity.counter);
+}
+
+static rn_status restore(struct slet *slet, struct bytes saved, struct error *error)
+{
+    struct reader reader = reader_of(saved);
+    struct bytes origin = read_fixed(&reader, ORIGIN_SIZE);
+    struct client_identity identity = {.counter = read_varint(&reader)};
+    if (reader.failed || !origin.data)
+        return FAIL(error, RN_INVALID, "it is not a publisher's identity");
+    memcpy(identity.origin, origin.data, ORIGIN_SIZE);
+    client_adopt(((struct state *)slet->state)->client, &identity);
+    return RN_OK;
+}
+
 static void close_sink(struct slet *slet)
 {
     struct state *state = slet->state;
@@ -136,5 +155,7 @@ const struct slet_kind publish_sink = {
     .open = open_sink,
     .receive = receive,
     .work = work,
+    .save = save,
+    .restore = restore,
     .close = close_sink,
 };

@@ -1,6 +1,7 @@
 /* The life of a node's meshes, as other threads see it. */
 #include "base/clock.h"
 #include "slets/runtime/buffering.h"
+#include "slets/runtime/checkpoint_file.h"
 #include "slets/runtime/state.h"
 
 #include <signal.h>
@@ -64,6 +65,8 @@ static rn_status prepare(struct meshes *meshes, struct error *error)
     struct edition *first = edition_new(NULL, NULL);
     rn_status status = reload_apply(meshes, meshes->setup.plans, first, NULL, error);
     edition_release(&first);
+    if (status == RN_OK)
+        status = checkpoints_start(meshes, error);
     return status;
 }
 
@@ -119,6 +122,7 @@ static void run_reload(struct meshes *meshes, struct errand *errand)
     reload->status =
         reload_apply(meshes, reload->plans, reload->edition, reload->changes, reload->error);
     edition_release(&reload->edition);
+    checkpoints_review(meshes);
 }
 
 rn_status meshes_reload(struct meshes *meshes, const struct list *plans, void *owner,
@@ -143,6 +147,7 @@ struct meshes_outcome meshes_stop(struct meshes *meshes)
     atomic_store(&meshes->asked_to_stop, true);
     uv_async_send(&meshes->bell);
     pthread_join(meshes->thread, NULL);
+    checkpoints_stop(meshes);
     close_all(meshes);
     return meshes->outcome;
 }
@@ -154,6 +159,7 @@ void meshes_destroy(struct meshes **meshes)
     list_each (mesh, &(*meshes)->all, struct mesh, of_node)
         mesh_destroy(*meshes, mesh);
     json_decref((*meshes)->last_status);
+    checkpoint_file_destroy(&(*meshes)->checkpoints.file);
     edition_release(&(*meshes)->edition);
     passage_destroy(&(*meshes)->host.passage);
     buffer_release(&(*meshes)->deliveries);

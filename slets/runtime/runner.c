@@ -21,12 +21,6 @@ enum {
     CRASHES_IN_ONE_RUN = 3, /* `run --once` must end. */
 };
 
-struct held {
-    struct list_node node;
-    size_t port;
-    struct items *items;
-};
-
 static void enter(struct runner *runner, enum runner_state state)
 {
     tally_set(&runner->state, state);
@@ -60,6 +54,7 @@ rn_status runner_open(struct runner *runner, struct error *error)
     runner->is_open = true;
     runner->opened_at = slet_steady(&runner->slet);
     rn_status status = runner->kind->open ? runner->kind->open(&runner->slet, error) : RN_OK;
+    runner->is_whole = status == RN_OK;
     if (status != RN_OK)
         error_prefix(error, "%s:%u: ", runner->plan->place.file, runner->plan->place.line);
     return status;
@@ -88,26 +83,20 @@ void runner_enlist(struct runner *runner)
 
 /* The inbox */
 
-static size_t size_of(const struct items *items)
-{
-    return items->storage.size + items->capacity * sizeof *items->events;
-}
-
-/* Takes the items over. */
-static void hold(struct runner *runner, struct list_node *before, size_t port, struct items *items)
+void runner_hold(struct runner *runner, struct list_node *before, size_t port, struct items *items)
 {
     struct held *held = memory_resize(NULL, sizeof *held);
     *held = (struct held){.port = port, .items = items};
     list_insert_before(&runner->inbox, before, &held->node);
-    runner->inbox_size += size_of(items);
+    runner->inbox_size += items_size(items);
     tally_add(&runner->backlog, items->count);
 }
 
-static struct held take_held(struct runner *runner)
+struct held runner_take_held(struct runner *runner)
 {
     struct held *first = LIST_POP(&runner->inbox, struct held, node), held = *first;
     free(first);
-    runner->inbox_size -= size_of(held.items);
+    runner->inbox_size -= items_size(held.items);
     tally_add(&runner->backlog, -held.items->count);
     return held;
 }
@@ -116,7 +105,7 @@ static void drop_held(struct runner *runner, size_t down_to, const char *reason)
 {
     uint64_t count = 0;
     while (runner->inbox_size > down_to) {
-        struct held held = take_held(runner);
+        struct held held = runner_take_held(runner);
         count += held.items->count;
         items_release(&held.items);
     }
@@ -140,11 +129,17 @@ static void give(struct runner *runner, size_t port, struct items *items)
 void runner_receive(struct runner *runner, size_t port, struct items *items)
 {
     tally_add(&runner->in, items->count);
+    if (!journal_withhold(runner, port, items))
+        runner_offer(runner, port, items);
+}
+
+void runner_offer(struct runner *runner, size_t port, struct items *items)
+{
     if (runner->inbox.count == 0 && can_receive(runner)) {
         give(runner, port, items);
         return;
     }
-    hold(runner, NULL, port, items_share(items));
+    runner_hold(runner, NULL, port, items_share(items));
     if (runner_state(runner) == RUNNER_ENDED)
         drop_held(runner, 0, "the slet has ended");
     else if (runner->crashes > CRASHES_WITH_GRACE && runner_state(runner) == RUNNER_DOWN)
@@ -156,6 +151,7 @@ void runner_review(struct runner *runner)
 {
     bool may_block = runner->crashes <= CRASHES_WITH_GRACE || runner_state(runner) != RUNNER_DOWN;
     graph_set_blocks(runner, runner->load == LOAD_BACKLOGGED ||
+                                 runner->journal.withheld_size >= INBOX_FULL_SIZE ||
                                  (may_block && runner->inbox_size >= INBOX_FULL_SIZE));
     if (runner->has_crashed || (runner->inbox.count && can_receive(runner)))
         scheduler_wake(runner);
@@ -168,13 +164,15 @@ static void take_back(struct runner *from, struct runner *to)
     if (from->is_open && from->kind->surrender)
         from->kind->surrender(&from->slet, &items);
     if (items)
-        hold(to, to->inbox.first, 0, items);
+        runner_hold(to, to->inbox.first, 0, items);
 }
 
 void runner_close(struct runner *runner)
 {
     take_back(runner, runner);
     close_slet(runner);
+    while (runner->mesh->is_durable && runner->meshes->stopping && runner->inbox.count)
+        items_release(&(struct items *){runner_take_held(runner).items}); /* They are saved. */
     drop_held(runner, 0, "the slet stopped before it could deal with them");
 }
 
@@ -190,6 +188,7 @@ static void go_down(struct runner *runner)
         return;
     }
     take_back(runner, runner);
+    journal_suspend(runner);
     close_slet(runner);
     enter(runner, RUNNER_DOWN);
 
@@ -206,6 +205,8 @@ static void restart(struct runner *runner)
     if (runner_open(runner, &error) != RN_OK) {
         slet_fail(&runner->slet, "%s", error.message);
         go_down(runner);
+    } else if (journal_restore(runner, &error) != RN_OK) {
+        slet_fail(&runner->slet, "it starts afresh: %s", error.message);
     }
 }
 
@@ -225,6 +226,7 @@ void runner_destroy(struct runner **runner)
     struct meshes *meshes = gone->meshes;
     *runner = NULL;
     runner_close(gone);
+    journal_release(gone);
     runner_end_log_window(gone);
     meshes->outcome.rejected += tally_read(&gone->rejected);
     meshes->outcome.errors += tally_read(&gone->errors);
@@ -247,11 +249,11 @@ static void pass_inbox(struct runner *from, struct runner *to)
 {
     struct list_node *before = to->inbox.first;
     while (from->inbox.count) {
-        struct held held = take_held(from);
+        struct held held = runner_take_held(from);
         size_t port = 0;
         for (size_t i = 0; to->slet.inputs && to->slet.inputs[i]; i++)
             port = strcmp(to->slet.inputs[i], from->slet.inputs[held.port]) == 0 ? i : port;
-        hold(to, before, port, held.items);
+        runner_hold(to, before, port, held.items);
     }
 }
 
@@ -269,6 +271,7 @@ void runner_retire(struct runner *runner, struct runner *successor)
     runner->due = slet_steady(&runner->slet) + RETIRE_WITHIN;
     runner->is_finished |= runner_state(runner) == RUNNER_ENDED;
     enter(runner, RUNNER_RETIRING);
+    journal_retire(runner);
     scheduler_wake(runner);
 }
 
@@ -280,6 +283,7 @@ static void hand_over(struct runner *runner)
     if (successor) {
         pass_inbox(runner, successor);
         take_back(runner, successor);
+        journal_take_over(successor);
         if (runner_state(successor) == RUNNER_WAITING)
             enter(successor, RUNNER_RUNNING);
         scheduler_wake(successor);
@@ -338,7 +342,7 @@ bool runner_begin_turn(struct runner *runner)
 
     /* One batch at a time, so that those that it feeds can say when they have enough. */
     if (runner->inbox.count && can_receive(runner) && !runner->predecessor && !runner->blockers) {
-        struct held held = take_held(runner);
+        struct held held = runner_take_held(runner);
         give(runner, held.port, held.items);
         items_release(&held.items);
     }

@@ -32,12 +32,13 @@ static void take_turn(struct runner *runner)
     enum progress progress = works ? runner->kind->work(&runner->slet) : SLET_WAITING;
     meshes->caught_up &= progress != SLET_BUSY;
     scheduler_deliver(meshes);
+    checkpoint_note(runner);
     runner_end_turn(runner, progress);
 }
 
 static bool is_loaded(const struct runner *runner)
 {
-    return runner->load != LOAD_NONE || runner->inbox.count ||
+    return runner->load != LOAD_NONE || runner->inbox.count || runner->journal.withheld.count ||
            runner_state(runner) == RUNNER_RETIRING;
 }
 
@@ -53,7 +54,8 @@ static bool finish_one(struct meshes *meshes)
 {
     struct runner *first = NULL;
     list_each (runner, &meshes->runners, struct runner, of_node) {
-        if (runner->kind->finish && runner->is_open && !runner->is_finished &&
+        bool is_saved = runner->mesh->is_durable && runner->kind->save && !runner_is_sink(runner);
+        if (runner->kind->finish && !is_saved && runner->is_open && !runner->is_finished &&
             runner->finishes < FINISHES_MAX && (!first || runner->rank < first->rank))
             first = runner;
     }
@@ -136,7 +138,7 @@ static void on_output_deadline(uv_timer_t *deadline)
 {
     struct meshes *meshes = deadline->loop->data;
     list_each (runner, &meshes->runners, struct runner, of_node)
-        meshes->outcome.drained &= !is_loaded(runner);
+        meshes->outcome.drained &= runner->mesh->is_durable || !is_loaded(runner);
     uv_stop(&meshes->loop);
 }
 
@@ -146,7 +148,9 @@ static void on_intake_deadline(uv_timer_t *deadline)
     list_each (runner, &meshes->runners, struct runner, of_node) {
         if (!runner_is_source(runner))
             continue;
-        if (runner_state(runner) != RUNNER_ENDED &&
+        bool will_resume = runner->mesh->is_durable && runner->kind->can_resume &&
+                           runner->kind->can_resume(&runner->slet);
+        if (runner_state(runner) != RUNNER_ENDED && !will_resume &&
             (runner->deferred || list_holds(&meshes->ready, &runner->of_ready))) {
             slet_fail(&runner->slet, "stopped while events were still waiting for it");
             meshes->outcome.drained = false;

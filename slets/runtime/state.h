@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "slets/meshes.h"
 #include "slets/plan/plan.h"
+#include "slets/runtime/checkpoint.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -68,6 +69,10 @@ struct mesh {
     const struct mesh_plan *plan;
     struct list runners, channels;
     struct map channels_by_name;
+
+    bool is_durable;
+    bool has_changed, output_waits; /* Since its last checkpoint, */
+    uint64_t saved_digest;          /* which this is of. */
 };
 
 enum runner_state {
@@ -76,6 +81,13 @@ enum runner_state {
     RUNNER_DOWN,     /* It has crashed, and will be opened again. */
     RUNNER_RETIRING, /* It takes no more items, and goes when it is rid of those that it has. */
     RUNNER_ENDED,
+};
+
+/* Items that wait for a slet. */
+struct held {
+    struct list_node node;
+    size_t port;
+    struct items *items;
 };
 
 /* A slet, and what the runtime knows of it. */
@@ -97,6 +109,7 @@ struct runner {
     uint64_t counted; /* When the rate was last taken. */
 
     bool is_open, has_crashed;
+    bool is_whole; /* Its open() succeeded. */
     bool deferred; /* It is owed a turn that it could not have. */
     struct list_node of_ready;
     uv_timer_t timer;
@@ -105,6 +118,7 @@ struct runner {
     /* Items that it cannot take just now, in order. */
     struct list inbox;
     size_t inbox_size;
+    struct journal journal;
 
     enum load load;
     bool blocks;     /* It is holding back the sources that feed it. */
@@ -147,6 +161,7 @@ struct meshes {
     struct errand *_Atomic errand;
     uv_idle_t turns;
     uv_timer_t deadline, second;
+    struct checkpoints checkpoints;
 
     struct buffer deliveries; /* An array of them. */
     unsigned laps;            /* Of the one being made. */
@@ -174,6 +189,11 @@ struct errand {
 static inline bool runner_is_source(const struct runner *runner)
 {
     return !runner->plan->descriptor->inputs;
+}
+
+static inline bool runner_is_sink(const struct runner *runner)
+{
+    return !runner->plan->descriptor->outputs;
 }
 
 static inline enum runner_state runner_state(const struct runner *runner)
@@ -215,7 +235,13 @@ void runner_destroy(struct runner **runner);
 /* `successor` may be NULL. It is given the backlog, and waits until this one is gone. */
 void runner_retire(struct runner *runner, struct runner *successor);
 
+/* Both borrow the items. The second is for those that need not wait for a checkpoint. */
 void runner_receive(struct runner *runner, size_t port, struct items *items);
+void runner_offer(struct runner *runner, size_t port, struct items *items);
+
+/* The inbox, which owns its items. */
+void runner_hold(struct runner *runner, struct list_node *before, size_t port, struct items *items);
+struct held runner_take_held(struct runner *runner);
 
 /* What the runtime itself does in a runner's turn, before and after work(). The first returns
  * whether work() may be called; the second may destroy the runner. */
