@@ -75,6 +75,21 @@ rn_status duration_type(struct setting *setting, struct pool *pool, struct error
     return status;
 }
 
+rn_status delay_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    return parse_duration(bytes_of(setting->text), &setting->duration, error);
+}
+
+rn_status quantity_type(struct setting *setting, struct pool *pool, struct error *error)
+{
+    (void)pool;
+    rn_status status = parse_count(bytes_of(setting->text), &setting->number, error);
+    if (status == RN_OK && setting->number == 0)
+        return FAIL(error, RN_INVALID, "it cannot be zero; write 1 or more, or leave it out");
+    return status;
+}
+
 rn_status size_type(struct setting *setting, struct pool *pool, struct error *error)
 {
     (void)pool;

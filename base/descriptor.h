@@ -30,6 +30,8 @@ property_type slet_name_type; /* The same, of a slet in the mesh; the planner lo
 property_type path_type;     /* Made absolute, from the folder of the file that it is written in. */
 property_type flag_type;     /* In `flag`. */
 property_type duration_type; /* Above zero, in `duration`. */
+property_type delay_type;    /* Zero or more, in `duration`. */
+property_type quantity_type; /* A whole number above zero, in `number`. */
 property_type size_type;     /* Above zero, in `number`. */
 
 struct property {

@@ -11,22 +11,26 @@ struct period {
 
 /* One group of one window. */
 struct group {
-    struct list_node closed;
+    struct list_node node;  /* Among the open or the closed. */
+    struct group *namesake; /* Another open session of the same key. */
+    uint64_t count;
     struct period period;
     struct totals *totals;
     struct bytes topic;
     size_t size;
     size_t name_size;
-    char name[]; /* The window's start and the group's key; then a NUL, and the topic. */
+    char name[]; /* The window's start if fixed, and the key; then a NUL, and the topic. */
 };
 
 struct windows {
     struct window_terms terms;
+    struct window_terms steps; /* Of the tumbling windows that start when these do. */
     struct aggregation *aggregation;
     struct subject *subject;
     struct period recent; /* Most events fall where the last one did. */
 
-    struct map open;
+    struct list open;
+    struct map named;
     size_t size;
     int64_t earliest_end;
     struct list closed;
@@ -83,8 +87,8 @@ static wide_time find_edge(const struct window_terms *terms, wide_time time, int
 static struct period period_of(struct windows *windows, int64_t time)
 {
     if (time < windows->recent.start || time >= windows->recent.end)
-        windows->recent = (struct period){narrow(find_edge(&windows->terms, time, -1)),
-                                          narrow(find_edge(&windows->terms, time, 1) + 1)};
+        windows->recent = (struct period){narrow(find_edge(&windows->steps, time, -1)),
+                                          narrow(find_edge(&windows->steps, time, 1) + 1)};
     return windows->recent;
 }
 
@@ -111,10 +115,25 @@ static struct group *open_group(struct windows *windows, struct period period, s
     group->topic = (struct bytes){group->name + name_size + 1, topic.size};
     group->period = period;
     group->totals = totals_new(windows->aggregation);
-    map_put(&windows->open, name_of(group), group);
-    if (period.end < windows->earliest_end)
+    windows->name.size = name_size;
+    group->namesake = map_remove(&windows->named, name_of(group));
+    map_put(&windows->named, name_of(group), group);
+    list_append(&windows->open, &group->node);
+    if (period.end < windows->earliest_end && !windows->terms.count)
         windows->earliest_end = period.end;
     return group;
+}
+
+static void withdraw(struct windows *windows, struct group *group)
+{
+    struct group *first = map_remove(&windows->named, name_of(group)), **link = &first;
+    while (*link != group)
+        link = &(*link)->namesake;
+    *link = group->namesake;
+    if (first)
+        map_put(&windows->named, name_of(first), first);
+    list_remove(&windows->open, &group->node);
+    windows->size -= group->size;
 }
 
 static void weigh(struct windows *windows, struct group *group, struct bytes topic)
@@ -143,27 +162,163 @@ static rn_status fail_evaluation(const char *what, struct error *error)
                 what);
 }
 
-rn_status windows_add(struct windows *windows, const struct event *event, struct error *error)
+static rn_status add_to(struct windows *windows, struct group *group, const struct event *event,
+                        struct error *error)
 {
-    struct period period = period_of(windows, event->time);
-    windows->name.size = 0;
-    buffer_append(&windows->name, MAP_KEY(period.start));
-    subject_set(windows->subject, event);
-    if (!aggregation_key(windows->aggregation, windows->subject, &windows->name))
-        return fail_evaluation("an event", error);
-
-    struct group *group = map_get(&windows->open, buffer_bytes(&windows->name));
-    if (!group)
-        group = open_group(windows, period, event->topic);
     if (!bytes_equal(group->topic, event->topic))
         group->topic.size = 0;
     if (!totals_add(group->totals, windows->subject))
         return fail_evaluation("an event", error);
+    group->count++;
     weigh(windows, group, event->topic);
+    return RN_OK;
+}
+
+static rn_status add_to_period(struct windows *windows, struct period period,
+                               const struct event *event, struct error *error)
+{
+    memcpy(windows->name.data, &period.start, sizeof period.start);
+    struct group *group = map_get(&windows->named, buffer_bytes(&windows->name));
+    return add_to(windows, group ? group : open_group(windows, period, event->topic), event, error);
+}
+
+static rn_status add_sliding(struct windows *windows, int64_t closed, const struct event *event,
+                             struct error *error)
+{
+    rn_status status = RN_END;
+    for (int64_t start = period_of(windows, event->time).start;;) {
+        struct period period = {start, narrow((wide_time)start + windows->terms.size)};
+        if (period.end <= closed || period.end <= event->time)
+            return status;
+        status = add_to_period(windows, period, event, error);
+        if (status != RN_OK || start == INT64_MIN)
+            return status;
+        start = narrow(find_edge(&windows->steps, start - 1, -1));
+    }
+}
+
+static void widen(struct period *period, struct period other)
+{
+    period->start = other.start < period->start ? other.start : period->start;
+    period->end = other.end > period->end ? other.end : period->end;
+}
+
+static void absorb(struct windows *windows, struct group *session, struct group *other)
+{
+    widen(&session->period, other->period);
+    totals_merge(session->totals, other->totals);
+    if (!bytes_equal(session->topic, other->topic))
+        session->topic.size = 0;
+    withdraw(windows, other);
+    group_destroy(&other);
+}
+
+/* An event that comes out of order may bridge two sessions. */
+static rn_status add_to_session(struct windows *windows, int64_t closed, const struct event *event,
+                                struct error *error)
+{
+    struct period own = {event->time, windows_last_end(windows, event->time)};
+    struct group *session = NULL, *next = map_get(&windows->named, buffer_bytes(&windows->name));
+    for (struct group *other; (other = next);) {
+        next = other->namesake;
+        if (other->period.end <= closed || other->period.end <= own.start ||
+            other->period.start >= own.end)
+            continue;
+        if (session)
+            absorb(windows, session, other);
+        else
+            session = other;
+    }
+    if (!session && own.end <= closed)
+        return RN_END;
+    session = session ? session : open_group(windows, own, event->topic);
+    widen(&session->period, own);
+    return add_to(windows, session, event, error);
+}
+
+static rn_status add_counted(struct windows *windows, const struct event *event,
+                             struct error *error)
+{
+    struct period own = {event->time, event->time};
+    struct group *group = map_get(&windows->named, buffer_bytes(&windows->name));
+    group = group ? group : open_group(windows, own, event->topic);
+    widen(&group->period, own);
+    rn_status status = add_to(windows, group, event, error);
+    if (group->count >= windows->terms.count) {
+        withdraw(windows, group);
+        list_append(&windows->closed, &group->node);
+    }
+    return status;
+}
+
+rn_status windows_add_after(struct windows *windows, int64_t closed, const struct event *event,
+                            struct error *error)
+{
     if (windows->size > WINDOWS_MAX_SIZE)
         return FAIL(error, RN_REFUSED, "%zu open windows and groups pass the limit of %zu MiB",
                     windows->open.count, WINDOWS_MAX_SIZE / MIB);
-    return RN_OK;
+    int64_t no_start = 0;
+    windows->name.size = 0;
+    buffer_append(&windows->name, MAP_KEY(no_start));
+    subject_set(windows->subject, event);
+    if (!aggregation_key(windows->aggregation, windows->subject, &windows->name))
+        return fail_evaluation("an event", error);
+
+    if (windows->terms.count)
+        return add_counted(windows, event, error);
+    if (windows->terms.gap)
+        return add_to_session(windows, closed, event, error);
+    if (windows->terms.slide)
+        return add_sliding(windows, closed, event, error);
+    struct period period = period_of(windows, event->time);
+    return period.end <= closed ? RN_END : add_to_period(windows, period, event, error);
+}
+
+rn_status windows_add(struct windows *windows, const struct event *event, struct error *error)
+{
+    return windows_add_after(windows, INT64_MIN, event, error);
+}
+
+int64_t windows_last_end(struct windows *windows, int64_t time)
+{
+    const struct window_terms *terms = &windows->terms;
+    if (terms->size == 0)
+        return narrow((wide_time)time + terms->gap);
+    struct period period = period_of(windows, time);
+    return terms->slide ? narrow((wide_time)period.start + terms->size) : period.end;
+}
+
+/* Saving */
+
+void windows_save(const struct windows *windows, struct buffer *out)
+{
+    buffer_append_varint(out, windows->open.count);
+    list_each (group, &windows->open, struct group, node) {
+        buffer_append_varint(out, (uint64_t)group->period.start);
+        buffer_append_varint(out, (uint64_t)group->period.end);
+        buffer_append_varint(out, group->count);
+        buffer_append_sized(out, name_of(group));
+        buffer_append_sized(out, group->topic);
+        totals_save(group->totals, out);
+    }
+}
+
+void windows_restore(struct windows *windows, struct reader *saved)
+{
+    for (uint64_t left = read_varint(saved); left > 0; left--) {
+        int64_t start = (int64_t)read_varint(saved), end = (int64_t)read_varint(saved);
+        uint64_t count = read_varint(saved);
+        struct bytes name = read_sized(saved), topic = read_sized(saved);
+        saved->failed |= name.size <= sizeof start;
+        if (saved->failed)
+            return;
+        windows->name.size = 0;
+        buffer_append(&windows->name, name);
+        struct group *group = open_group(windows, (struct period){start, end}, topic);
+        group->count = count;
+        totals_restore(group->totals, saved);
+        weigh(windows, group, topic);
+    }
 }
 
 /* Closing */
@@ -178,10 +333,10 @@ static int compare_groups(const void *first, const void *second)
 
 static void close_until(struct windows *windows, int64_t time)
 {
-    struct group **ended = memory_resize(NULL, windows->open.count * sizeof *ended), *group;
+    struct group **ended = memory_resize(NULL, windows->open.count * sizeof *ended);
     size_t count = 0;
     windows->earliest_end = NEVER;
-    for (size_t position = 0; (group = map_next(&windows->open, &position));) {
+    list_each (group, &windows->open, struct group, node) {
         if (group->period.end <= time)
             ended[count++] = group;
         else if (group->period.end < windows->earliest_end)
@@ -189,13 +344,12 @@ static void close_until(struct windows *windows, int64_t time)
     }
     qsort(ended, count, sizeof *ended, compare_groups);
     for (size_t i = 0; i < count; i++) {
-        map_remove(&windows->open, name_of(ended[i]));
-        list_append(&windows->closed, &ended[i]->closed);
-        windows->size -= ended[i]->size;
+        withdraw(windows, ended[i]);
+        list_append(&windows->closed, &ended[i]->node);
     }
     free(ended);
     if (windows->open.count == 0)
-        map_release(&windows->open); /* One crowded window must not slow the search of all later. */
+        map_release(&windows->named);
 }
 
 rn_status windows_take(struct windows *windows, int64_t time, struct event *row,
@@ -203,7 +357,7 @@ rn_status windows_take(struct windows *windows, int64_t time, struct event *row,
 {
     if (windows->closed.count == 0 && windows->open.count && time >= windows->earliest_end)
         close_until(windows, time);
-    struct group *group = LIST_POP(&windows->closed, struct group, closed);
+    struct group *group = LIST_POP(&windows->closed, struct group, node);
     if (!group)
         return RN_END;
 
@@ -230,17 +384,25 @@ struct bytes windows_sample(struct windows *windows)
 
 rn_status windows_new(struct window_terms terms, struct windows **windows, struct error *error)
 {
-    if (terms.size <= 0)
+    if (terms.size <= 0 && !terms.gap && !terms.count)
         return FAIL(error, RN_INVALID, "a window cannot be empty; give it a size such as 5m or 1h");
+    if (terms.slide &&
+        (terms.slide > terms.size || (terms.size - 1) / terms.slide >= WINDOWS_MAX_OVERLAP))
+        return FAIL(error, RN_INVALID,
+                    "a window's size must be from 1 to %d times its slide; change one of them",
+                    WINDOWS_MAX_OVERLAP);
+    terms.slide = terms.slide == terms.size ? 0 : terms.slide;
     struct aggregation *aggregation;
     struct bytes select = bytes_of(terms.select ? terms.select : "count(*) AS n");
     if (aggregation_compile(bytes_of(terms.by), select, &aggregation, error) != RN_OK)
         return RN_INVALID;
     *windows = memory_resize(NULL, sizeof **windows);
-    **windows = (struct windows){.terms = terms,
-                                 .aggregation = aggregation,
-                                 .subject = subject_new(),
-                                 .earliest_end = NEVER};
+    **windows = (struct windows){
+        .terms = terms,
+        .steps = {.size = terms.slide ? terms.slide : terms.size, .zone = terms.zone},
+        .aggregation = aggregation,
+        .subject = subject_new(),
+        .earliest_end = NEVER};
     return RN_OK;
 }
 
@@ -250,11 +412,11 @@ void windows_destroy(struct windows **windows_pointer)
     if (!windows)
         return;
     struct group *group;
-    for (size_t position = 0; (group = map_next(&windows->open, &position));)
+    while ((group = LIST_POP(&windows->open, struct group, node)))
         group_destroy(&group);
-    while ((group = LIST_POP(&windows->closed, struct group, closed)))
+    while ((group = LIST_POP(&windows->closed, struct group, node)))
         group_destroy(&group);
-    map_release(&windows->open);
+    map_release(&windows->named);
     aggregation_destroy(&windows->aggregation);
     subject_destroy(&windows->subject);
     buffer_release(&windows->name);

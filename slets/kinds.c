@@ -2,8 +2,9 @@
 
 extern const struct slet_kind file_source, subscribe_source, system_source;
 extern const struct slet_kind file_sink, publish_sink, set_sink, stdout_sink;
+extern const struct slet_kind window_processor;
 
 const struct slet_kind *const slet_kinds[] = {
-    &file_source,  &subscribe_source, &system_source, &file_sink,
-    &publish_sink, &set_sink,         &stdout_sink,   NULL,
+    &file_source, &subscribe_source, &system_source,    &file_sink, &publish_sink,
+    &set_sink,    &stdout_sink,      &window_processor, NULL,
 };

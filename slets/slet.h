@@ -16,8 +16,9 @@ struct slet_host {
 };
 
 struct slet {
-    const struct setting *settings;             /* In the order of its kind's properties. */
-    const struct filter_kind *filter;           /* If its kind is a filter's. */
+    const struct setting *settings;        /* In the order of its kind's properties. */
+    const struct setting *const *children; /* Those of each child element. Ends with NULL, or is. */
+    const struct filter_kind *filter;      /* If its kind is a filter's. */
     const char *const *inputs, *const *outputs; /* Its ports' names. Each ends with NULL, or is. */
     struct slet_host *host;
     int64_t retired_at; /* By slet_time(), if it has been removed or replaced; else 0. */
@@ -35,6 +36,11 @@ enum progress {
 struct slet_kind {
     struct descriptor descriptor;
     size_t state_size;
+    const struct descriptor *child; /* Of the elements that it may hold, such as <rule>. */
+
+    /* Refuses settings that do not go together. The slet has only its settings, children and ports.
+     */
+    rn_status (*check)(const struct slet *slet, struct error *error);
 
     /* Before anything flows; it may wait. close() follows even if it fails. */
     rn_status (*open)(struct slet *slet, struct error *error);
@@ -86,6 +92,12 @@ extern const struct slet_kind filter_slet;
 
 /* Takes the items over, if there are any, for every channel on that output port. */
 void slet_emit(struct slet *slet, size_t port, struct items **items);
+
+/* Whether any channel is on that output port. */
+bool slet_is_connected(struct slet *slet, size_t port);
+
+/* An inherit() for a kind whose restore() changes nothing if the bytes are of other settings. */
+bool slet_inherit_saved(struct slet *slet, struct slet *old);
 
 /* Each asks for a turn of work(): soon, after a while, or whenever the descriptor is readable. A
  * slet has one timer. A watched descriptor must stay open until close(). */

@@ -32,6 +32,14 @@ static void add_to_sum(struct accumulator *accumulator, const struct value *valu
         accumulator->sum.reals += number.real;
 }
 
+static void merge_sums(struct accumulator *accumulator, const struct accumulator *other)
+{
+    accumulator->count += other->count;
+    accumulator->sum.integers += other->sum.integers;
+    accumulator->sum.reals += other->sum.reals;
+    accumulator->sum.has_reals |= other->sum.has_reals;
+}
+
 static long double total(const struct accumulator *accumulator)
 {
     return (long double)accumulator->sum.integers + accumulator->sum.reals;
@@ -65,6 +73,17 @@ static void add_to_spread(struct accumulator *accumulator, const struct value *v
     long double distance = real - accumulator->spread.mean;
     accumulator->spread.mean += distance / (long double)++accumulator->count;
     accumulator->spread.squares += distance * (real - accumulator->spread.mean);
+}
+
+static void merge_spreads(struct accumulator *accumulator, const struct accumulator *other)
+{
+    long double distance = other->spread.mean - accumulator->spread.mean;
+    long double share =
+        (long double)other->count / (long double)(accumulator->count + other->count);
+    accumulator->spread.mean += distance * share;
+    accumulator->spread.squares +=
+        other->spread.squares + distance * distance * share * (long double)accumulator->count;
+    accumulator->count += other->count;
 }
 
 static struct value deviation_of(const struct accumulator *accumulator)
@@ -140,10 +159,14 @@ static void add_last(struct accumulator *accumulator, const struct value *value,
 }
 
 static const struct aggregate aggregates[] = {
-    {"count", add_one, count_of},  {"sum", add_to_sum, sum_of},
-    {"avg", add_to_sum, mean_of},  {"stddev", add_to_spread, deviation_of},
-    {"min", add_least, kept_of},   {"max", add_greatest, kept_of},
-    {"first", add_first, kept_of}, {"last", add_last, kept_of},
+    {"count", add_one, count_of, merge_sums},
+    {"sum", add_to_sum, sum_of, merge_sums},
+    {"avg", add_to_sum, mean_of, merge_sums},
+    {"stddev", add_to_spread, deviation_of, merge_spreads},
+    {"min", add_least, kept_of, NULL},
+    {"max", add_greatest, kept_of, NULL},
+    {"first", add_first, kept_of, NULL},
+    {"last", add_last, kept_of, NULL},
 };
 
 const struct aggregate *aggregate_find(struct bytes name, struct suggestion *nearest)
@@ -156,4 +179,40 @@ const struct aggregate *aggregate_find(struct bytes name, struct suggestion *nea
             suggestion_offer(nearest, aggregates[i].name);
     }
     return NULL;
+}
+
+void accumulator_merge(const struct aggregate *aggregate, struct accumulator *accumulator,
+                       const struct accumulator *other)
+{
+    if (other->count && aggregate->merge)
+        aggregate->merge(accumulator, other);
+    else if (other->count)
+        aggregate->add(accumulator, &other->kept.value, other->kept.time);
+}
+
+void accumulator_save(const struct accumulator *accumulator, struct buffer *out)
+{
+    buffer_append(out,
+                  (struct bytes){(const char *)accumulator, offsetof(struct accumulator, texts)});
+    buffer_append_sized(out, buffer_bytes(&accumulator->texts));
+}
+
+void accumulator_restore(const struct aggregate *aggregate, struct accumulator *accumulator,
+                         struct reader *saved)
+{
+    struct bytes fixed = read_fixed(saved, offsetof(struct accumulator, texts));
+    struct bytes texts = read_sized(saved);
+    if (saved->failed)
+        return;
+    memcpy(accumulator, fixed.data, fixed.size);
+    if (aggregate->merge || accumulator->count == 0)
+        return;
+
+    struct value value = accumulator->kept.value; /* Its pointers are those of another process. */
+    struct reader parts = reader_of(texts);
+    value.json = read_fixed(&parts, value.json.size);
+    if (value.type == VALUE_TEXT)
+        value.text = parts.rest;
+    saved->failed = parts.failed || value.type > VALUE_STRUCTURE;
+    keep(accumulator, value, accumulator->kept.time);
 }

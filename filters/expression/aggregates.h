@@ -32,7 +32,18 @@ struct aggregate {
 
     /* It borrows from the accumulator. */
     struct value (*result)(const struct accumulator *accumulator);
+
+    /* Takes in what another has seen, which is something. NULL if it keeps one of the values. */
+    void (*merge)(struct accumulator *accumulator, const struct accumulator *other);
 };
+
+void accumulator_merge(const struct aggregate *aggregate, struct accumulator *accumulator,
+                       const struct accumulator *other);
+
+/* The bytes are for this kind of machine only. Restoring is into a zeroed one. */
+void accumulator_save(const struct accumulator *accumulator, struct buffer *out);
+void accumulator_restore(const struct aggregate *aggregate, struct accumulator *accumulator,
+                         struct reader *saved);
 
 /* Ignores case. If there is none, gives NULL, and offers the names to `nearest` unless NULL. */
 const struct aggregate *aggregate_find(struct bytes name, struct suggestion *nearest);

@@ -222,6 +222,26 @@ bool totals_add(struct totals *totals, struct subject *subject)
     return true;
 }
 
+void totals_merge(struct totals *totals, const struct totals *other)
+{
+    for (size_t i = 0; i < totals->aggregation->use_count; i++)
+        accumulator_merge(totals->aggregation->uses[i].aggregate, &totals->accumulators[i],
+                          &other->accumulators[i]);
+}
+
+void totals_save(const struct totals *totals, struct buffer *out)
+{
+    for (size_t i = 0; i < totals->aggregation->use_count; i++)
+        accumulator_save(&totals->accumulators[i], out);
+}
+
+void totals_restore(struct totals *totals, struct reader *saved)
+{
+    for (size_t i = 0; i < totals->aggregation->use_count; i++)
+        accumulator_restore(totals->aggregation->uses[i].aggregate, &totals->accumulators[i],
+                            saved);
+}
+
 /* Rows */
 
 /* A time that prints in the zone. */

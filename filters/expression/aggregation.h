@@ -26,6 +26,12 @@ size_t totals_size(const struct totals *totals);
 
 bool totals_add(struct totals *totals, struct subject *subject);
 
+void totals_merge(struct totals *totals, const struct totals *other);
+
+/* Restoring is into new totals of the same lists. */
+void totals_save(const struct totals *totals, struct buffer *out);
+void totals_restore(struct totals *totals, struct reader *saved);
+
 struct row_heading {
     int64_t start, end;
     const struct zone *zone;

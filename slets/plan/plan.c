@@ -284,9 +284,39 @@ static void name_slet(struct planner *planner, struct slet_plan *slet, const str
         map_put(&planner->slets, bytes_of(slet->name), slet);
 }
 
+static void read_children(struct checker *checker, struct slet_plan *slet,
+                          const struct xml_element *element)
+{
+    const struct descriptor *kind = slet->kind->child;
+    refuse_other_children(checker, element, kind ? NAMES(kind->name) : NULL);
+    if (!kind)
+        return;
+    const struct setting **next =
+        pool_zeroed(&checker->pool, (element->children.count + 1) * sizeof *next);
+    slet->children = next;
+    list_each (child, &element->children, struct xml_element, sibling) {
+        if (xml_is(child, kind->name)) {
+            *next = element_read(checker, kind, child, NULL);
+            slet->fingerprint = settings_fingerprint(kind, *next++, slet->fingerprint);
+        }
+    }
+}
+
+static void check_slet(struct planner *planner, const struct slet_plan *plan)
+{
+    struct slet slet = {.settings = plan->settings,
+                        .children = plan->children,
+                        .inputs = plan->input_ports,
+                        .outputs = plan->output_ports};
+    struct error error;
+    if (plan->kind->check && plan->kind->check(&slet, &error) != RN_OK)
+        MISTAKE(planner, plan->place, "%s", error.message);
+}
+
 static void read_slet(struct planner *planner, const struct xml_element *element)
 {
     struct checker *checker = planner->checker;
+    size_t mistakes = checker->mistakes.count;
     const struct descriptor shared = {.name = element->name, .properties = slet_properties};
     const struct setting *common = settings_read(checker, &shared, element);
     struct slet_plan *slet = add_slet(planner, element->place);
@@ -297,11 +327,13 @@ static void read_slet(struct planner *planner, const struct xml_element *element
     if (slet->descriptor) {
         element = presets_read(checker, slet, element);
         refuse_other_attributes(checker, slet->descriptor, &shared, element);
-        refuse_other_children(checker, element, NULL);
+        read_children(checker, slet, element);
         slet->settings = settings_read(checker, slet->descriptor, element);
     }
     read_side(planner, slet, common, IN);
     read_side(planner, slet, common, OUT);
+    if (slet->descriptor && checker->mistakes.count == mistakes)
+        check_slet(planner, slet);
 }
 
 /* A channel's topic is short for a `publish` sink that reads the channel. */

@@ -31,6 +31,7 @@ struct runner *runner_new(struct meshes *meshes, struct mesh *mesh, const struct
 {
     struct runner *runner = memory_zeroed(sizeof *runner);
     runner->slet = (struct slet){.settings = plan->settings,
+                                 .children = plan->children,
                                  .filter = plan->filter,
                                  .inputs = plan->input_ports,
                                  .outputs = plan->output_ports,

@@ -38,6 +38,27 @@ void slet_emit(struct slet *slet, size_t port, struct items **items)
     items_release(items);
 }
 
+bool slet_is_connected(struct slet *slet, size_t port)
+{
+    list_each (output, &runner_of(slet)->outputs, struct joint, of_runner) {
+        if (output->port == port)
+            return true;
+    }
+    return false;
+}
+
+bool slet_inherit_saved(struct slet *slet, struct slet *old)
+{
+    const struct slet_kind *kind = runner_of(slet)->kind;
+    struct buffer state = {0};
+    struct error error;
+    kind->save(old, &state);
+    bool fits = kind->restore(slet, buffer_bytes(&state), &error) == RN_OK;
+    buffer_release(&state);
+    slet_wake(slet);
+    return fits;
+}
+
 int64_t slet_steady(struct slet *slet)
 {
     (void)slet;

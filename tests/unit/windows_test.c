@@ -37,7 +37,8 @@ static const char *take(struct windows *windows, int64_t time)
 static void expect_rows(const char *by, const char *select, const char *const *payloads,
                         const char *const *rows)
 {
-    struct windows *windows = open_windows((struct window_terms){HOUR, NULL, by, select});
+    struct windows *windows =
+        open_windows((struct window_terms){.size = HOUR, .by = by, .select = select});
     for (; *payloads; payloads++)
         add(windows, 0, *payloads);
     for (; *rows; rows++) {
@@ -52,9 +53,12 @@ static void expect_rows(const char *by, const char *select, const char *const *p
 Test(windows, aggregates_agree_with_sqlite_on_events_out_of_order)
 {
     struct windows *windows = open_windows((struct window_terms){
-        10 * SECOND, NULL, "g",
-        "start + 0 AS s, count(*) AS n, count(v) AS c, sum(v) AS sum, avg(v) AS avg, min(v) AS min,"
-        "max(v) - min(v) AS span, stddev(v) * stddev(v) AS var, first(v) AS f, last(v) AS l"});
+        .size = 10 * SECOND,
+        .by = "g",
+        .select =
+            "start + 0 AS s, count(*) AS n, count(v) AS c, sum(v) AS sum, avg(v) AS avg, min(v) AS "
+            "min,"
+            "max(v) - min(v) AS span, stddev(v) * stddev(v) AS var, first(v) AS f, last(v) AS l"});
     sqlite3 *database;
     sqlite3_open(":memory:", &database);
     sqlite3_exec(database, "CREATE TABLE e (t, s, g, v); CREATE TABLE got (j)", NULL, NULL, NULL);
@@ -182,9 +186,11 @@ Test(windows, a_list_without_one_answer_is_refused)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct windows *windows;
         struct error error;
-        cr_assert_eq(windows_new((struct window_terms){HOUR, NULL, cases[i][0], cases[i][1]},
-                                 &windows, &error),
-                     RN_INVALID);
+        cr_assert_eq(
+            windows_new(
+                (struct window_terms){.size = HOUR, .by = cases[i][0], .select = cases[i][1]},
+                &windows, &error),
+            RN_INVALID);
         cr_expect_not_null(strstr(error.message, cases[i][2]), "%s", error.message);
     }
 }
@@ -197,7 +203,7 @@ Test(windows, memory_has_a_limit)
     struct error error;
     while (event.time < 100 && windows_add(windows, &event, &error) == RN_OK)
         event.time++;
-    cr_expect_eq(event.time, 85);
+    cr_expect_eq(event.time, 86); /* The 86th passes the limit, and is the last to be taken. */
     cr_expect_not_null(strstr(error.message, "256 MiB"));
     free(text);
     windows_destroy(&windows);
