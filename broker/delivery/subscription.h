@@ -59,9 +59,9 @@ struct subscription {
     uint64_t start_position;
     bool is_resumed;
     bool goes_by_seq; /* It gets each recorded event once, even out of its publisher's order. */
-    struct recall *recall;
     bool is_recalled; /* Its past comes from other archives, so it has no position in this one. */
     bool has_failed_over;
+    struct recall *recall;
     int64_t began;         /* When it first did, at any broker; or 0 if its first event tells. */
     int64_t needs_since;   /* An archive that may have missed events since then will not do. */
     int64_t excused_until; /* A broker that is lost before then is taken for the one it left. */
