@@ -45,7 +45,7 @@ static void admit_what_is_missing(struct subscription *subscription, uint64_t po
 
 static bool is_same_archive(const struct recorder *recorder, const struct resume *resume)
 {
-    return recorder->archive && resume->position <= recorder->last_seq &&
+    return recorder->archive && resume->archive.data && resume->position <= recorder->last_seq &&
            bytes_equal(resume->archive, recorder_archive_name(recorder));
 }
 
