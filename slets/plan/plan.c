@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "filters/types.h"
+#include "slets/pi/ports.h"
 #include "slets/plan/presets.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
     KIND,
     IN,
     OUT,
+    MERGE,
+    ALIGN,
 };
 
 static const struct descriptor mesh_descriptor = {
@@ -41,6 +44,8 @@ static const struct property slet_properties[] = {
     [KIND] = {"kind", text_type, "what it does"},
     [IN] = {"in", text_type, "the channels to read"},
     [OUT] = {"out", text_type, "the channels to write"},
+    [MERGE] = {"merge", text_type, "the way to take several inputs"},
+    [ALIGN] = {"align", text_type, "how far apart the times of aligned items may be"},
     {0},
 };
 
@@ -146,14 +151,6 @@ static void bind_port(struct planner *planner, struct binding wanted, bool is_ou
     list_append(is_output ? &binding->slet->outputs : &binding->slet->inputs, &binding->of_slet);
 }
 
-static size_t count_ports(const char *const *ports)
-{
-    size_t count = 0;
-    while (ports[count])
-        count++;
-    return count;
-}
-
 /* The ports of one side of a slet: its kind's, and those that its config adds if the kind lets it.
  */
 struct ports {
@@ -164,7 +161,7 @@ struct ports {
 
 static struct ports ports_of(struct pool *pool, const char *const *of_kind, const char *words)
 {
-    struct ports ports = {.count = count_ports(of_kind)};
+    struct ports ports = {.count = ports_count(of_kind)};
     ports.is_open = strcmp(of_kind[ports.count - 1], "*") == 0;
     ports.count -= ports.is_open;
     size_t most = ports.count + (ports.is_open && words ? strlen(words) / 2 + 1 : 0);
@@ -313,6 +310,41 @@ static void check_slet(struct planner *planner, const struct slet_plan *plan)
         MISTAKE(planner, plan->place, "%s", error.message);
 }
 
+/* The attribute merge is short for a `merge` processor between a slet and its inputs. */
+static void read_inputs(struct planner *planner, struct slet_plan *slet,
+                        const struct xml_element *element, const struct setting *common)
+{
+    static const char *const only_port[] = {"in", NULL};
+    const struct descriptor *kind = slet->descriptor;
+    bool is_wanted = common[MERGE].text || common[ALIGN].text;
+    if (is_wanted && kind && !kind->inputs)
+        MISTAKE(planner, slet->place, "an <alpha> has no inputs to merge; remove merge and align");
+    if (!is_wanted || !kind || !kind->inputs || strcmp(kind->name, "merge") == 0) {
+        read_side(planner, slet, common, IN);
+        return;
+    }
+    struct pool *pool = &planner->checker->pool;
+    struct slet_plan *merge = add_slet(planner, slet->place);
+    size_t mistakes = planner->checker->mistakes.count;
+    read_kind(planner, merge, "pi", &(struct setting){.text = "merge"});
+    merge->settings = settings_read(planner->checker, merge->descriptor, element);
+    merge->output_ports = merge->descriptor->outputs;
+    read_side(planner, merge, common, IN);
+    if (planner->checker->mistakes.count == mistakes)
+        check_slet(planner, merge);
+
+    const char *owner =
+        slet->name ? slet->name : pool_printf(pool, "%s:%zu", kind->name, slet->index + 1);
+    merge->name = pool_printf(pool, "%s:merge", owner);
+    merge->is_named = slet->is_named;
+    slet->input_ports =
+        strcmp(kind->inputs[0], "*") == 0 ? only_port : ports_of(pool, kind->inputs, NULL).names;
+    struct channel_plan *between =
+        channel_named(planner, pool_printf(pool, "%s:merged", owner), slet->place);
+    bind_port(planner, (struct binding){merge, .channel = between, .place = slet->place}, true);
+    bind_port(planner, (struct binding){slet, .channel = between, .place = slet->place}, false);
+}
+
 static void read_slet(struct planner *planner, const struct xml_element *element)
 {
     struct checker *checker = planner->checker;
@@ -330,7 +362,7 @@ static void read_slet(struct planner *planner, const struct xml_element *element
         read_children(checker, slet, element);
         slet->settings = settings_read(checker, slet->descriptor, element);
     }
-    read_side(planner, slet, common, IN);
+    read_inputs(planner, slet, element, common);
     read_side(planner, slet, common, OUT);
     if (slet->descriptor && checker->mistakes.count == mistakes)
         check_slet(planner, slet);
