@@ -98,7 +98,8 @@ struct event *event_copy(const struct event *event)
     struct event *copy = memory_resize(NULL, event_copy_size(event));
     char *end = (char *)(copy + 1);
     *copy = *event;
-    copy->origin = place(&end, (struct bytes){event->origin, ORIGIN_SIZE}).data;
+    if (event->origin) /* An item that a slet has made has none. */
+        copy->origin = place(&end, (struct bytes){event->origin, ORIGIN_SIZE}).data;
     copy->topic = place(&end, event->topic);
     copy->attributes = place(&end, event->attributes);
     copy->payload = place(&end, event->payload);

@@ -65,6 +65,25 @@ Test(window_kind, an_idle_window_closes)
     node_stop(&node);
 }
 
+Test(window_kind, open_sessions_are_saved_and_restored_across_a_reload)
+{
+    struct node node = node_start(
+        "n", NULL,
+        "<mesh name='m'><alpha kind='subscribe' topic='in' time-field='t' out='x'/>"
+        "<pi name='w' kind='window' gap='1m' lateness='1s' in='x' out='y' "
+        "select='first(s) AS s, max(s) AS m, sum(v) AS v'/>"
+        "<omega kind='file' path='seen' in='x'/><omega kind='file' path='out' in='y'/></mesh>");
+    node_command(&node, ARGS("pub", "in", "{\"t\":" T0 ",\"s\":\"a\\n\",\"v\":1.5}"));
+    AWAIT(count_lines(scratch_read(scratch_path("seen"))) == 1);
+    char *config = (char *)scratch_read(node.config);
+    strstr(config, "'1s'")[1] = '2';
+    scratch_write(strrchr(node.config, '/') + 1, config);
+    assert_contains(node_command(&node, ARGS("reload")).out, "replaced @m/w");
+    node_command(&node, ARGS("pub", "in", "{\"t\":" T0 ",\"s\":\"b\",\"v\":2}"));
+    node_stop(&node);
+    assert_contains(scratch_read(scratch_path("out")), "\"s\":\"a\\n\",\"m\":\"b\",\"v\":3.5}");
+}
+
 Test(window_kind, settings_that_do_not_go_together_are_refused)
 {
     const char *wrong[] = {
