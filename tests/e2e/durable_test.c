@@ -3,8 +3,10 @@
 #include "tests/support/node.h"
 
 #include <criterion/criterion.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -47,19 +49,24 @@ static void expect_output(struct node *node, const char *expected)
     }
 }
 
-/* The input is recorded while the mesh is out of the config, so that it has a backlog to be killed
- * in. Each kill comes when the output has grown to a size that the dice chose. */
+/* Leaves the stopped node's mesh a backlog. */
+static void record_without_mesh(struct node *node, int count)
+{
+    const char *config = scratch_read(node->config);
+    scratch_write("n.xml",
+                  scratch_printf("%.*s</runnel>", (int)(strstr(config, "<mesh") - config), config));
+    node_launch(node);
+    publish_range(node, 1, count);
+    node_stop(node);
+    scratch_write("n.xml", config);
+}
+
+/* Each kill comes when the output has grown to a size that the dice chose. */
 static void survive_kills(const char *mesh, int count, const char *expected, uint64_t seed)
 {
     struct node node = node_start("n", RECORDS, mesh);
-    const char *config = scratch_read(node.config);
     process_stop(&node.process, SIGKILL);
-    scratch_write("n.xml",
-                  scratch_printf("%.*s</runnel>", (int)(strstr(config, "<mesh") - config), config));
-    node_launch(&node);
-    publish_range(&node, 1, count);
-    node_stop(&node);
-    scratch_write("n.xml", config);
+    record_without_mesh(&node, count);
 
     struct dice dice = {seed};
     for (size_t size = 0;
@@ -98,14 +105,8 @@ static struct node crash_while_writing_three(void)
                               "INSERT INTO history VALUES (new.mesh, new.digest, new.state); END",
                               NULL, NULL, NULL),
                  SQLITE_OK);
-    const char *config = scratch_read(node.config);
     node_stop(&node);
-    scratch_write("n.xml",
-                  scratch_printf("%.*s</runnel>", (int)(strstr(config, "<mesh") - config), config));
-    node_launch(&node);
-    publish_range(&node, 1, 3);
-    node_stop(&node);
-    scratch_write("n.xml", config);
+    record_without_mesh(&node, 3);
     node_launch(&node);
     AWAIT(output_size() == 24);
     node_stop(&node);
@@ -154,6 +155,28 @@ Test(durable, a_reload_that_replaces_every_slet_loses_and_repeats_nothing)
     cr_assert_eq(node_command(&node, ARGS("reload")).status, 0);
     publish_range(&node, 3, 3);
     expect_output(&node, THREE);
+}
+
+/* The file starts large, so that the limit on its size is none for the node's other files. */
+Test(durable, a_sink_that_fails_halfway_through_a_line_writes_each_line_once_when_it_recovers)
+{
+    const off_t start = 64 * MIB;
+    cr_assert_eq(truncate(scratch_write("out", ""), start - 1), 0);
+    int file = open(scratch_path("out"), O_RDWR | O_APPEND);
+    cr_assert_eq(write(file, "\n", 1), 1);
+    struct node node = node_start("n", RECORDS, COPY);
+    struct rlimit limit = {(rlim_t)start + 11, RLIM_INFINITY};
+    cr_assert_eq(prlimit(node.process.id, RLIMIT_FSIZE, &limit, NULL), 0);
+    publish_range(&node, 1, 3);
+    process_await_err(&node.process, "it will be restarted");
+    limit.rlim_cur = RLIM_INFINITY;
+    cr_assert_eq(prlimit(node.process.id, RLIMIT_FSIZE, &limit, NULL), 0);
+    AWAIT(output_size() >= (size_t)start + strlen(THREE));
+    node_stop(&node);
+    char written[64] = "";
+    cr_assert_gt(pread(file, written, sizeof written - 1, start), 0);
+    cr_assert_str_eq(written, THREE);
+    close(file);
 }
 
 static void change_state(const struct node *node, const char *sql)
