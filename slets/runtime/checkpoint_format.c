@@ -1,12 +1,13 @@
 /* The bytes of one mesh's checkpoint. First the channels that have buffers: their number, and the
- * name and contents of each. Then for each slet: its name, its fingerprint, a hash of its channels,
- * its state, and its items as ports and batches. Numbers are varints, and the rest is sized. */
+ * name and contents of each. Then for each slet: its name, kind and fingerprint, a hash of its
+ * channels, its state, and its items as ports and batches. Numbers are varints, and the rest is
+ * sized. */
 #include "base/log.h"
 #include "channels/batch.h"
 #include "slets/runtime/buffering.h"
 
 struct record {
-    struct bytes name;
+    struct bytes name, kind;
     uint64_t fingerprint, channels;
     struct bytes state, items;
     struct runner *runner; /* That it turns out to be of. */
@@ -72,6 +73,7 @@ void checkpoint_encode(struct mesh *mesh, struct buffer *checkpoint)
         encode_items(runner_is_sink(runner) ? &runner->journal.given : &runner->inbox, &items);
         encode_items(&runner->journal.withheld, &items);
         buffer_append_sized(checkpoint, bytes_of(runner->name));
+        buffer_append_sized(checkpoint, bytes_of(runner->plan->descriptor->name));
         buffer_append_varint(checkpoint, runner->written_as);
         buffer_append_varint(checkpoint, hash_channels(runner));
         buffer_append_sized(checkpoint, buffer_bytes(&runner->journal.saved));
@@ -83,6 +85,7 @@ void checkpoint_encode(struct mesh *mesh, struct buffer *checkpoint)
 static struct record read_record(struct reader *reader)
 {
     struct record record = {.name = read_sized(reader)};
+    record.kind = read_sized(reader);
     record.fingerprint = read_varint(reader);
     record.channels = read_varint(reader);
     record.state = read_sized(reader);
@@ -131,22 +134,25 @@ enum likeness {
     LIKENESS_COUNT,
 };
 
+static bool is_of_kind(const struct record *record, const struct runner *runner)
+{
+    return bytes_are(record->kind, runner->plan->descriptor->name);
+}
+
 static bool is_like(const struct record *record, const struct runner *runner,
                     enum likeness likeness)
 {
-    const char *colon = strchr(runner->name, ':');
+    bool is_named = !strchr(runner->name, ':');
     switch (likeness) {
     case SAME_NAME:
-        return !colon && bytes_are(record->name, runner->name);
+        return is_named && bytes_are(record->name, runner->name);
     case SAME_IN_ALL:
         return record->fingerprint == runner->written_as &&
                record->channels == hash_channels(runner);
     case SAME_SETTINGS:
         return record->fingerprint == runner->written_as;
     default:
-        return colon && record->name.size > (size_t)(colon - runner->name) &&
-               memcmp(record->name.data, runner->name, (size_t)(colon + 1 - runner->name)) == 0 &&
-               record->channels == hash_channels(runner);
+        return !is_named && is_of_kind(record, runner) && record->channels == hash_channels(runner);
     }
 }
 
@@ -166,8 +172,8 @@ static void match(struct mesh *mesh, struct record *records, size_t count)
     }
 }
 
-/* A subscription's place in the archive holds for any pattern and condition. A changed sink has
- * only lost track of output if some was under way. */
+/* A kind that can inherit in a reload judges for itself what fits its new settings. A changed sink
+ * has only lost track of output if some was under way. */
 static rn_status restore_record(const struct record *record, struct error *error)
 {
     struct runner *runner = record->runner;
@@ -177,7 +183,9 @@ static rn_status restore_record(const struct record *record, struct error *error
                    : RN_OK;
     if (!restore_items(runner, record->items))
         return FAIL(error, RN_INVALID, "items were waiting at a port that it no longer has");
-    if (record->fingerprint != runner->written_as && !runner->kind->catch_up)
+    bool may_inherit =
+        runner->kind->inherit && !runner_is_sink(runner) && is_of_kind(record, runner);
+    if (record->fingerprint != runner->written_as && !may_inherit)
         return record->state.size && (!runner_is_sink(runner) || record->items.size)
                    ? FAIL(error, RN_INVALID, "its attributes have changed")
                    : RN_OK;

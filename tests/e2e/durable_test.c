@@ -92,6 +92,60 @@ Test(durable, every_item_reaches_a_file_and_a_topic_once_however_often_the_node_
     buffer_release(&expected);
 }
 
+#define WINDOW(attributes)                                                                         \
+    MESH("<pi kind='window' " attributes " select='sum(n) AS s' in='x' out='w'/>"                  \
+         "<pi kind='select' select='s' in='w' out='y'/>" SINKS)
+
+Test(durable, windows_count_every_item_once_however_often_the_node_is_killed)
+{
+    struct buffer expected = {0};
+    for (int last = 7; last <= 70000; last += 7)
+        buffer_printf(&expected, "{\"s\":%d}\n", 7 * (last - 3));
+    survive_kills(WINDOW("count='7'"), 70003, buffer_string(&expected), 2);
+    buffer_release(&expected);
+}
+
+static void change_mesh(const struct node *node, const char *mesh)
+{
+    const char *config = scratch_read(node->config);
+    scratch_write("n.xml", scratch_printf("%.*s%s</runnel>",
+                                          (int)(strstr(config, "<mesh") - config), config, mesh));
+}
+
+Test(durable, an_open_window_outlasts_a_stop_unless_it_no_longer_fits_the_config)
+{
+    struct node node = node_start("n", RECORDS, WINDOW("count='3'"));
+    publish_range(&node, 1, 2);
+    node_stop(&node);
+    change_mesh(&node, WINDOW("count='3' idle='1h'"));
+    node_launch(&node);
+    publish_range(&node, 3, 4);
+    node_stop(&node);
+    change_mesh(&node, WINDOW("count='2'"));
+    node_launch(&node);
+    publish_range(&node, 5, 6);
+    assert_contains(node_stop(&node), "@m/window:2: its saved state is not used");
+    cr_assert_str_eq(scratch_read(scratch_path("out")), "{\"s\":6}\n{\"s\":11}\n");
+}
+
+Test(durable, output_that_a_stuck_pipe_has_not_taken_waits_for_the_next_start)
+{
+    cr_assert_eq(mkfifo(scratch_path("pipe"), 0600), 0);
+    int pipe = open(scratch_path("pipe"), O_RDWR | O_NONBLOCK);
+    while (write(pipe, "x", 1) == 1)
+        continue;
+    struct node node = node_start("n", RECORDS, MESH("<omega kind='file' path='pipe' in='x'/>"));
+    publish_range(&node, 1, 3);
+    AWAIT(node_figure(&node, "meshes.0.slets.1.in") == 3);
+    process_stop(&node.process, SIGKILL);
+    change_mesh(&node, MESH("<omega kind='file' path='out' in='x'/>"));
+    node_launch(&node);
+    AWAIT(output_size() >= 24);
+    node_stop(&node);
+    cr_assert_eq(count_lines(scratch_read(scratch_path("out"))), 3);
+    close(pipe);
+}
+
 /* The checkpoint that holds the items is put back, as if the node had died before the next. */
 static struct node crash_while_writing_three(void)
 {
@@ -143,15 +197,12 @@ Test(durable, a_reload_that_replaces_every_slet_loses_and_repeats_nothing)
 {
     struct node node = node_start("n", RECORDS, COPY);
     publish_range(&node, 1, 2);
-    const char *config = scratch_read(node.config);
-    scratch_write("n.xml",
-                  scratch_printf("%.*s<mesh name='m'>"
-                                 "<alpha kind='subscribe' topic='in' where='n > 0' out='x'/>"
-                                 "<pi kind='select' select='n AS n' in='x' out='y'/>"
-                                 "<omega kind='file' path='./out' in='y'/>"
-                                 "<omega kind='publish' topic='out' retain='true' in='y'/>"
-                                 "</mesh></runnel>",
-                                 (int)(strstr(config, "<mesh") - config), config));
+    change_mesh(&node, "<mesh name='m'>"
+                       "<alpha kind='subscribe' topic='in' where='n > 0' out='x'/>"
+                       "<pi kind='select' select='n AS n' in='x' out='y'/>"
+                       "<omega kind='file' path='./out' in='y'/>"
+                       "<omega kind='publish' topic='out' retain='true' in='y'/>"
+                       "</mesh>");
     cr_assert_eq(node_command(&node, ARGS("reload")).status, 0);
     publish_range(&node, 3, 3);
     expect_output(&node, THREE);
@@ -160,7 +211,7 @@ Test(durable, a_reload_that_replaces_every_slet_loses_and_repeats_nothing)
 /* The file starts large, so that the limit on its size is none for the node's other files. */
 Test(durable, a_sink_that_fails_halfway_through_a_line_writes_each_line_once_when_it_recovers)
 {
-    const off_t start = 64 * MIB;
+    const off_t start = 64 << 20;
     cr_assert_eq(truncate(scratch_write("out", ""), start - 1), 0);
     int file = open(scratch_path("out"), O_RDWR | O_APPEND);
     cr_assert_eq(write(file, "\n", 1), 1);
