@@ -131,6 +131,12 @@ void slet_count_out(struct slet *slet, uint64_t count);
 void slet_reject(struct slet *slet, uint64_t count, const char *reason);
 __attribute__((format(printf, 2, 3))) void slet_fail(struct slet *slet, const char *format, ...);
 
+/* A line for the log, under the slet's name. */
+void slet_log(struct slet *slet, struct bytes text);
+
+/* Whether a slet that it feeds is backlogged. For a processor that emits in its own time. */
+bool slet_is_held_back(struct slet *slet);
+
 /* It cannot go on. Once it returns it is closed, and opened afresh after a back-off. Its items
  * wait. */
 void slet_crash(struct slet *slet, const char *reason);

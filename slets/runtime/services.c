@@ -205,6 +205,17 @@ void slet_fail(struct slet *slet, const char *format, ...)
     tally_add(&runner->errors, 1);
 }
 
+void slet_log(struct slet *slet, struct bytes text)
+{
+    const struct runner *runner = runner_of(slet);
+    log_info("@%s/%s: %.*s", runner->mesh->name, runner->name, (int)text.size, text.data);
+}
+
+bool slet_is_held_back(struct slet *slet)
+{
+    return runner_of(slet)->blockers > 0;
+}
+
 void slet_crash(struct slet *slet, const char *reason)
 {
     struct runner *runner = runner_of(slet);
