@@ -13,7 +13,7 @@ BUILD ?= build
 JOBS := $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev pkg-config libzmq3-dev libczmq-dev libsqlite3-dev libzstd-dev \
-                  libxml2-dev libuv1-dev libjansson-dev libxxhash-dev tzdata
+                  libxml2-dev libuv1-dev libjansson-dev libxxhash-dev liblua5.4-dev tzdata
 TEST_PACKAGES := $(BUILD_PACKAGES) libcriterion-dev sqlite3 iproute2 libfaketime
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck libnats-dev
 
@@ -26,13 +26,14 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -iquote . -Iinclude \
     $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+FOR_PLUGINS := -Wl,--export-dynamic-symbol='rn_*'
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 
 LAYERS := base channels filters connectors slets broker cli
-SOURCES := $(filter-out channels/archive/sqlite/%,$(call sources,$(LAYERS)))
+SOURCES := $(filter-out channels/archive/sqlite/% slets/plugins/lua/%,$(call sources,$(LAYERS)))
 TEST_SOURCES := tests/churn/ledger.c \
     $(filter-out tests/sim/main.c,$(call sources,tests/support tests/sim tests/unit tests/e2e))
 CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
@@ -42,9 +43,12 @@ CLIENT_SOURCES := $(call sources,connectors/client connectors/wire) \
 EXTENSION_SOURCES := $(call sources,channels/archive/sqlite) channels/batch.c channels/event.c \
     channels/topic.c $(addprefix channels/archive/,piece.c reader.c sketch.c store.c stream.c summary.c) \
     $(addprefix base/,buffer.c clock.c error.c log.c map.c memory.c random.c text.c)
+LUA_SOURCES := $(call sources,slets/plugins/lua base/json) \
+    $(addprefix base/,buffer.c clock.c memory.c text.c)
 
 .PHONY: all clean demo test test-plain test-sanitized run-tests lint tidy format
-all: $(BUILD)/runnel $(BUILD)/librunnel.so $(BUILD)/librunnel.a $(BUILD)/runnel-sqlite.so
+all: $(BUILD)/runnel $(BUILD)/librunnel.so $(BUILD)/librunnel.a $(BUILD)/runnel-sqlite.so \
+    $(BUILD)/plugins/lua.so
 
 clean:
 	rm -rf $(BUILD)
@@ -56,7 +60,12 @@ $(BUILD)/objects/%.o: %.c
 
 $(BUILD)/runnel: $(call objects,$(SOURCES))
 	@echo "  LD  $@"
-	@$(LINK) $^ $(LDLIBS) -o $@
+	@$(LINK) $(FOR_PLUGINS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/plugins/lua.so: $(call objects,$(LUA_SOURCES))
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(LINK) -shared $^ -llua5.4 -lm -o $@
 
 $(BUILD)/librunnel.so: $(call objects,$(CLIENT_SOURCES))
 	@echo "  LD  $@"
@@ -86,7 +95,7 @@ demo:
 
 $(BUILD)/tests: $(call objects,$(TEST_SOURCES) $(filter-out cli/main.c,$(SOURCES)))
 	@echo "  LD  $@"
-	@$(LINK) $^ $(LDLIBS) -lcriterion -o $@
+	@$(LINK) $(FOR_PLUGINS) $^ $(LDLIBS) -lcriterion -o $@
 
 $(BUILD)/sensor-shared: config/sensor.c $(BUILD)/librunnel.so
 	@$(LINK) -Iinclude $< -L$(BUILD) -lrunnel -Wl,-rpath,'$$ORIGIN' -o $@
@@ -106,7 +115,7 @@ test-plain:
 test-sanitized:
 	@$(MAKE) -j$(JOBS) run-tests BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZE)'
 
-run-tests: $(addprefix $(BUILD)/,tests runnel runnel-sqlite.so sensor-shared sensor-static)
+run-tests: $(addprefix $(BUILD)/,tests runnel runnel-sqlite.so plugins/lua.so sensor-shared sensor-static)
 	@RUNNEL_BUILD=$(abspath $(BUILD)) .ci/criterion $(BUILD)/tests --jobs 4 \
 	    $(if $(ONLY),--filter '$(ONLY)')
 

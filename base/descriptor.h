@@ -59,6 +59,7 @@ struct descriptor {
 struct checker {
     struct pool pool;
     struct mistakes mistakes;
+    struct list plugins; /* The kinds that plug-ins have added for this config. */
 };
 
 /* An element's settings, in the order of the descriptor's properties. */

@@ -20,6 +20,7 @@ struct slet {
     const struct setting *const *children; /* Those of each child element. Ends with NULL, or is. */
     const struct filter_kind *filter;      /* If its kind is a filter's. */
     const char *const *inputs, *const *outputs; /* Its ports' names. Each ends with NULL, or is. */
+    const struct slet_kind *kind;
     struct slet_host *host;
     int64_t retired_at; /* By slet_time(), if it has been removed or replaced; else 0. */
     void *state;        /* The kind's own; zeroed at first. */

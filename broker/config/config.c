@@ -8,6 +8,7 @@
 #include "connectors/wire/endpoint.h"
 #include "filters/types.h"
 #include "slets/plan/plan.h"
+#include "slets/plugins/loader.h"
 
 #include <limits.h>
 #include <pwd.h>
@@ -359,7 +360,11 @@ void config_read_broker(struct checker *checker, struct config *config,
 static void read_root(struct checker *checker, struct config *config,
                       const struct xml_element *root)
 {
-    refuse_other_children(checker, root, NAMES("broker", "mesh", "include"));
+    refuse_other_children(checker, root, NAMES("broker", "mesh", "include", "plugin"));
+    list_each (child, &root->children, struct xml_element, sibling) {
+        if (xml_is(child, "plugin"))
+            plugin_read(checker, child);
+    }
     list_each (child, &root->children, struct xml_element, sibling) {
         if (xml_is(child, "mesh"))
             mesh_plan_read(checker, child, &config->meshes);

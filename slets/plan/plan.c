@@ -6,6 +6,7 @@
 #include "filters/types.h"
 #include "slets/pi/ports.h"
 #include "slets/plan/presets.h"
+#include "slets/plugins/loader.h"
 
 enum {
     NAME,
@@ -103,11 +104,26 @@ static bool find_kind(struct kind_search *search, struct slet_plan *slet)
     return false;
 }
 
+static bool find_plugin_kind(struct checker *checker, struct kind_search *search,
+                             struct slet_plan *slet)
+{
+    plugin_seek(checker, search->alternatives.typed, slet->place);
+    list_each (adapter, &checker->plugins, struct adapter, of_checker) {
+        if (is_sought(search, &adapter->kind.descriptor)) {
+            slet->kind = &adapter->kind;
+            slet->descriptor = &adapter->kind.descriptor;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void read_kind(struct planner *planner, struct slet_plan *slet, const char *role,
                       const struct setting *kind)
 {
     struct kind_search search = {role, .alternatives.typed = kind->text ? kind->text : ""};
-    if (find_kind(&search, slet) || (kind->written && !kind->text))
+    if (find_kind(&search, slet) || find_plugin_kind(planner->checker, &search, slet) ||
+        (kind->written && !kind->text))
         return;
     if (!kind->written)
         MISTAKE(planner, kind->place, "<%s> lacks the attribute kind; %s", role,
@@ -361,6 +377,7 @@ static void read_slet(struct planner *planner, const struct xml_element *element
         refuse_other_attributes(checker, slet->descriptor, &shared, element);
         read_children(checker, slet, element);
         slet->settings = settings_read(checker, slet->descriptor, element);
+        plugin_check_settings(checker, slet->kind, slet->settings);
     }
     read_inputs(planner, slet, element, common);
     read_side(planner, slet, common, OUT);

@@ -1,0 +1,120 @@
+/* Kinds of slet in a plug-in: a shared object, built with `cc -shared -fPIC` and no library.
+ *
+ * All the slets of a node take turns on one thread, so no function of a kind may wait, and the
+ * rn_slet_ functions may be called only from within one. Times are in nanoseconds. */
+#ifndef RUNNEL_SLET_H
+#define RUNNEL_SLET_H
+
+#include <runnel/runnel.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Rises when anything here grows. A node loads plug-ins of its own number, and of any lower. */
+#define RN_SLET_ABI 1
+
+typedef struct rn_slet rn_slet;
+
+typedef enum {
+    RN_TEXT = 0,
+    RN_INTEGER = 1,
+    RN_REAL = 2,
+    RN_FLAG = 3,
+    RN_DURATION = 4, /* Such as 10s; above zero. */
+    RN_SIZE = 5,     /* Such as 4MiB; above zero. */
+    RN_PATH = 6,     /* Made absolute, from the config's folder. */
+    RN_SCRIPT = 7,   /* The path of a file that must exist. A reload sees its content change. */
+} rn_type;
+
+/* An attribute that a config may give the kind. */
+typedef struct {
+    const char *name;
+    rn_type type;
+    const char *help; /* A phrase that completes "give it ...". */
+    bool required;
+    const char *fallback;
+    const char *const *choices; /* If set, the only values allowed, as made by RN_NAMES(). */
+
+    /* If set, it has the last word on a value when the config is read, on any thread. */
+    bool (*check)(const char *value, char *reason, size_t reason_size);
+} rn_property;
+
+#define RN_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* With only outputs it is a source, and with only inputs a sink. Any function may be NULL, except
+ * receive() where there are inputs. */
+typedef struct {
+    const char *name, *help;
+    const char *const *inputs, *const *outputs; /* Ports. A last "*" lets a config add more. */
+    const rn_property *properties;              /* Ends with an entry of zeros. */
+    size_t state_size;
+
+    /* This one may wait. close() follows even if it fails. */
+    void (*open)(rn_slet *slet);
+    void (*close)(rn_slet *slet);
+
+    /* The item lasts until it returns, and is read with the rn_event_ functions. */
+    void (*receive)(rn_slet *slet, size_t port, const rn_event *item);
+    void (*timer)(rn_slet *slet);
+
+    /* The input is over, so it emits what it is holding back. */
+    void (*finish)(rn_slet *slet);
+
+    /* Both or neither. save() calls rn_slet_save(); restore() follows open(), with those bytes. */
+    void (*save)(rn_slet *slet);
+    void (*restore)(rn_slet *slet, const void *saved, size_t size);
+} rn_kind;
+
+typedef struct {
+    unsigned abi;
+    const rn_kind *const *kinds;
+} rn_plugin;
+
+/* Once in a plug-in: RN_PLUGIN(&one_kind, &another); */
+#define RN_PLUGIN(...)                                                                             \
+    RN_API const rn_plugin runnel_plugin = {RN_SLET_ABI,                                           \
+                                            (const rn_kind *const[]){__VA_ARGS__, NULL}}
+
+/* The slet's own `state_size` bytes, zeroed before open(). */
+RN_API void *rn_slet_state(rn_slet *slet);
+
+/* A property's value; NULL or 0 if it has none. Flags, durations and sizes are integers. */
+RN_API const char *rn_slet_text(rn_slet *slet, const char *property);
+RN_API int64_t rn_slet_integer(rn_slet *slet, const char *property);
+RN_API double rn_slet_real(rn_slet *slet, const char *property);
+
+/* A port's name, or NULL past the last. */
+RN_API const char *rn_slet_input(rn_slet *slet, size_t port);
+RN_API const char *rn_slet_output(rn_slet *slet, size_t port);
+
+/* Copies an item to an output port. Within receive(), it has the received item's topic, time,
+ * flags and headers, and elsewhere the kind's name and the present time, unless `topic` or
+ * `envelope` give others. Both may be NULL. A wrong item is counted as rejected. */
+RN_API void rn_slet_emit(rn_slet *slet, size_t port, const char *topic, const void *payload,
+                         size_t size, const rn_envelope *envelope);
+
+/* The item is bad. That is counted and logged, and the stream goes on. */
+RN_API void rn_slet_reject(rn_slet *slet, const char *reason);
+
+/* The slet cannot go on. From open(), that refuses the config. Later, it is closed once it returns,
+ * and opened afresh after a back-off. */
+RN_API void rn_slet_fail(rn_slet *slet, const char *reason);
+
+RN_API void rn_slet_log(rn_slet *slet, const char *line);
+
+/* Since 1970. A slet reads no other time of day, as a test's is virtual. */
+RN_API int64_t rn_slet_time(rn_slet *slet);
+
+/* Has timer() called once, in place of any call asked for earlier. A source works in timer(), and
+ * has ended when it leaves none set. */
+RN_API void rn_slet_set_timer(rn_slet *slet, int64_t delay);
+
+/* Within save(): appends to what is saved. */
+RN_API void rn_slet_save(rn_slet *slet, const void *bytes, size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,15 @@
+/* Runs a kind of the public API, include/runnel/slet.h, as a kind of the runtime's. */
+#pragma once
+
+#include "slets/slet.h"
+
+#include <runnel/slet.h>
+
+struct adapter {
+    struct slet_kind kind; /* First, so that the one is found from the other. */
+    const rn_kind *foreign;
+    struct list_node of_checker;
+};
+
+/* Fills in the functions of `kind`, from `foreign`. */
+void adapter_bind(struct adapter *adapter);

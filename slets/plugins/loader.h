@@ -1,0 +1,15 @@
+/* Loads plug-ins, and adds their kinds to `checker->plugins` as adapters. Code that has been loaded
+ * stays until the process ends. */
+#pragma once
+
+#include "slets/plugins/adapter.h"
+
+/* Reads a <plugin>. */
+void plugin_read(struct checker *checker, const struct xml_element *element);
+
+/* Loads plugins/KIND.so from beside the program, if it is there and that kind is not loaded. */
+void plugin_seek(struct checker *checker, const char *kind, struct place place);
+
+/* Has a plug-in check the settings of a slet, if the kind is one of its own. */
+void plugin_check_settings(struct checker *checker, const struct slet_kind *kind,
+                           const struct setting *settings);

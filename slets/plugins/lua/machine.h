@@ -1,0 +1,46 @@
+/* The `lua` plug-in. It knows the node only by <runnel/slet.h>, and has its own copy of what it
+ * uses from base/.
+ *
+ * A Lua error unwinds the C stack, so whatever needs freeing belongs to the machine. */
+#pragma once
+
+#include "base/json/scan.h"
+
+#include <lua5.4/lauxlib.h>
+#include <runnel/slet.h>
+
+struct machine {
+    rn_slet *slet;
+    lua_State *lua;
+    size_t memory, memory_limit;
+    size_t emitted; /* Bytes, in the present call. */
+    int64_t time_limit;
+    int64_t began;       /* The present call, by the steady clock. */
+    int64_t used_before; /* The thread's processor time; 0 while the call is young. */
+    struct json_index index;
+    struct buffer text;
+};
+
+static inline struct machine *machine_of(lua_State *lua)
+{
+    return *(struct machine **)lua_getextraspace(lua);
+}
+
+/* limits.c */
+lua_State *limits_new_state(struct machine *machine); /* NULL if the memory limit is too low. */
+void limits_open_libraries(lua_State *lua);
+void limits_begin_call(struct machine *machine);
+void limits_check_time(lua_State *lua); /* Raises an error if the call has had its time. */
+
+/* patterns.c: puts the matching functions of the table on top of the stack under the time limit. */
+void patterns_guard(lua_State *lua);
+
+/* values.c. Tables that came from JSON arrays share a metatable, so an empty one stays an array. */
+#define ARRAY "array"
+
+void values_push_payload(lua_State *lua, struct bytes payload);
+void values_push_saved(lua_State *lua, struct reader *saved);
+
+/* Each takes the value off the top of the stack. The result lasts until the next of these calls. */
+struct bytes values_pop_payload(lua_State *lua);
+struct bytes values_pop_saved(lua_State *lua);
