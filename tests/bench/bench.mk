@@ -4,10 +4,11 @@
 RUNS ?= 3
 
 # The peers are unpacked, not installed, so what they link to has to be named here.
-BENCH_PACKAGES := $(BUILD_PACKAGES) libnats-dev libatomic1 libcap2 libdlt2 libjemalloc2 liblzf1 \
+BENCH_PACKAGES := $(BUILD_PACKAGES) jq libnats-dev libatomic1 libcap2 libdlt2 libjemalloc2 liblzf1 \
                   libssl3 libsystemd0 libwrap0
 BENCH_SOURCES := $(call sources,tests/bench) connectors/wire/message.c \
-    $(addprefix base/,buffer.c clock.c error.c memory.c text.c units.c)
+    $(addprefix base/,buffer.c clock.c error.c json/number.c json/scan.c map.c memory.c \
+                      random.c text.c units.c)
 
 $(BUILD)/bench/bench: $(call objects,$(BENCH_SOURCES)) $(BUILD)/librunnel.so
 	@mkdir -p $(@D)

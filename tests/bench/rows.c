@@ -57,6 +57,10 @@ static const struct trial
     stepwise = {"durable, one at a time", measure_durable, durable, .size = 128, .count = 1},
     paced = {"paced replay", measure_pacing, recording, .size = 128, .count = 2000},
     disk = {"disk", measure_disk, recording, .once = true, .count = 30000},
+    with_jq = {"mesh and jq", measure_mesh_and_jq, alone, .size = 128, .count = 500000},
+    with_loop = {"mesh and loop", measure_mesh_and_loop, alone, .size = 128, .count = 1000000},
+    slets = {"slets", measure_slet_hop, alone, .size = 128, .hops = 1000, .count = 50000},
+    flat = {"mesh memory", measure_mesh_memory, alone, .once = true, .size = 128, .count = 200000},
     five_million = {"5 million events", measure_large_archive, recording, .large = true,
                     .size = 128, .count = 5000000},
     fifty_million = {"50 million events", measure_large_archive, recording, .large = true,
@@ -64,6 +68,7 @@ static const struct trial
 
 static const struct unit
     rate = {"k/s", 1000, false},
+    nanoseconds = {"ns", 1, true},
     microseconds = {"µs", MICROSECOND, true},
     milliseconds = {"ms", MILLISECOND, true},
     kibibytes = {"KiB", KIB, true},
@@ -108,6 +113,14 @@ const struct row rows[] = {
      JUST(RUNNEL), .target = 2, .baseline = {&five_million, 0}, "at 5 million"},
     {"Start-up after a crash, at 50 million", &milliseconds, {&fifty_million, 1},
      JUST(RUNNEL), .target = 2, .baseline = {&five_million, 1}, "at 5 million"},
+
+    {"Mesh of where, select and window, against `jq`", &rate, {&with_jq, 0}, JUST(RUNNEL),
+     .target = 10, .baseline = {&with_jq, 1}, "of `jq`"},
+    {"Mesh of where, select and window, against C", &rate, {&with_loop, 0}, JUST(RUNNEL),
+     .target = 0.67, .baseline = {&with_loop, 1}, "of a plain loop"},
+    {"Mesh of 1,000 slets, per item and hop", &nanoseconds, {&slets, 0}, .target = 50},
+    {"Mesh memory, at ten times the input", &mebibytes, {&flat, 1}, JUST(RUNNEL), .target = 1.1,
+     .baseline = {&flat, 0}, "at a tenth"},
 };
 
 // clang-format on

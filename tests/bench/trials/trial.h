@@ -87,6 +87,16 @@ measure measure_disk;
  * a start after a crash. */
 measure measure_large_archive;
 
+/* `count` readings of `size` through a where, a select and a keyed window; and through jq, without
+ * the window, or through a loop written by hand. */
+measure measure_mesh_and_jq, measure_mesh_and_loop;
+
+/* What each of `hops` slets that pass everything adds for one of `count` items of `size`. */
+measure measure_slet_hop;
+
+/* That mesh's peak memory over `count` readings of `size`, and over ten times as many. */
+measure measure_mesh_memory;
+
 /* The ports at the ends of a row of linked servers. With no hops, they are the same. */
 struct chain {
     int near, far;
