@@ -40,6 +40,7 @@ struct property {
     const char *help; /* A phrase that completes "give it ...". */
     bool required;
     bool is_fixed; /* Only the config may say it, as with every path: not `runnel set`. */
+    bool names_fields; /* It holds expressions, though its type is its kind's own. */
     const char *fallback;
     const char *const *choices; /* If set, the only values allowed. Ends with NULL. */
 };

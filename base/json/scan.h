@@ -14,7 +14,7 @@ bool json_is_valid(struct bytes text);
 
 /* Whether it is one number, with no space around it. jansson has a macro of the same name, so a
  * file that includes both calls this one as `(json_is_number)(text)`. */
-bool json_is_number(struct bytes text);
+bool(json_is_number)(struct bytes text);
 
 /* One value, as offsets into the text. Its first byte tells its type. */
 struct json_node {

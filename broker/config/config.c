@@ -7,7 +7,7 @@
 #include "channels/topic.h"
 #include "connectors/wire/endpoint.h"
 #include "filters/types.h"
-#include "slets/plan/plan.h"
+#include "slets/plan/types.h"
 
 #include <limits.h>
 #include <pwd.h>
@@ -359,7 +359,7 @@ void config_read_broker(struct checker *checker, struct config *config,
 static void read_root(struct checker *checker, struct config *config,
                       const struct xml_element *root)
 {
-    refuse_other_children(checker, root, NAMES("broker", "mesh", "include"));
+    refuse_other_children(checker, root, NAMES("broker", "type", "mesh", "include"));
     list_each (child, &root->children, struct xml_element, sibling) {
         if (xml_is(child, "mesh"))
             mesh_plan_read(checker, child, &config->meshes);
@@ -372,7 +372,9 @@ static void read_root(struct checker *checker, struct config *config,
         config->has_broker = true;
         config->broker_fingerprint = fingerprint_element(child, 0);
     }
+    mesh_plans_read_types(checker, root, &config->meshes);
     mesh_plans_review_loops(checker, &config->meshes);
+    mesh_plans_review_fields(checker, &config->meshes);
 }
 
 rn_status config_load(const char *path, struct config **loaded, struct buffer *report)

@@ -66,6 +66,11 @@ void template_destroy(struct template **template)
     *template = NULL;
 }
 
+const struct node *template_nodes(const struct template *template)
+{
+    return template->nodes;
+}
+
 bool template_is_constant(const struct template *template)
 {
     return template->is_constant;

@@ -47,6 +47,9 @@ struct node {
 /* Frees the newest node of a text, and all the older ones. */
 void nodes_free(struct node *newest);
 
+/* The newest node of a template. */
+const struct node *template_nodes(const struct template *template);
+
 /* Both need subject_begin() first. */
 struct value node_evaluate(const struct node *node, struct subject *subject);
 enum truth node_test(const struct node *node, struct subject *subject);

@@ -72,6 +72,14 @@ static void add_bindings(struct graph *graph, struct slet_plan *slet)
         add_edge(graph, vertex, channel_vertex(graph, output->channel));
 }
 
+static void add_rejects(struct graph *graph, const struct mesh_plan *mesh)
+{
+    list_each (channel, &mesh->channels, struct channel_plan, of_mesh) {
+        if (channel->rejects)
+            add_edge(graph, channel_vertex(graph, channel), channel_vertex(graph, channel->rejects));
+    }
+}
+
 /* A loop of channels alone is bounded at run time. One by way of a topic would not be. */
 static void report_loop(struct mistakes *mistakes, const struct vertex *first,
                         const struct vertex *last)
@@ -172,6 +180,7 @@ static void add_unconditional_paths(struct graph *graph, struct mistakes *mistak
                                     text_of_type(slet, path_type), inlets};
             inlets = inlet;
         }
+        add_rejects(graph, mesh);
     }
     list_each (mesh, plans, struct mesh_plan, of_node) {
         list_each (slet, &mesh->slets, struct slet_plan, of_mesh) {
@@ -187,6 +196,7 @@ void mesh_plans_review_loops(struct checker *checker, const struct list *plans)
     list_each (mesh, plans, struct mesh_plan, of_node) {
         list_each (slet, &mesh->slets, struct slet_plan, of_mesh)
             add_bindings(&graph, slet);
+        add_rejects(&graph, mesh);
     }
     search(&graph, NULL);
 

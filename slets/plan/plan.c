@@ -33,6 +33,8 @@ static const struct descriptor channel_descriptor = {
         (const struct property[]){
             [NAME] = {"name", name_type, "the name that in and out use", .required = true},
             {"topic", topic_type, "a topic to which its items are published too"},
+            {"type", text_type, "the name of a type, or a media type such as image/jpeg"},
+            {"rejects", name_type, "a channel for the items that are not of its type"},
             BUFFER_PROPERTIES,
             {0},
         },
@@ -243,7 +245,7 @@ static void refuse_unfed_channel(struct planner *planner, const struct channel_p
 {
     struct suggestion suggestion = {.typed = bytes_of(channel->name)};
     list_each (other, &planner->mesh->channels, struct channel_plan, of_mesh) {
-        if (other->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
+        if ((other->writers.count || other->rejecters.count) && planner->checker->mistakes.count < MISTAKES_MAX)
             suggestion_offer(&suggestion, other->name);
     }
     if (channel->declared)
@@ -384,7 +386,7 @@ static void add_publisher(struct planner *planner, struct channel_plan *channel,
 static void read_channel(struct planner *planner, const struct xml_element *element)
 {
     const struct setting *name = element_read(planner->checker, &channel_descriptor, element, NULL);
-    const struct setting *topic = name + 1;
+    const struct setting *topic = name + 1, *type = name + 2, *rejects = name + 3;
     if (!name->text)
         return;
     struct channel_plan *channel = channel_named(planner, name->text, element->place);
@@ -397,6 +399,11 @@ static void read_channel(struct planner *planner, const struct xml_element *elem
     channel->buffer = buffer_plan_read(planner->checker, &channel_descriptor, name);
     channel->fingerprint = settings_fingerprint(&channel_descriptor, name, 0) | 1;
     channel->place = element->place;
+    channel->type_name = type->written ? type : NULL;
+    if (rejects->text) {
+        channel->rejects = channel_named(planner, rejects->text, rejects->place);
+        list_append(&channel->rejects->rejecters, &channel->of_rejects);
+    }
     if (topic->text)
         add_publisher(planner, channel, *xml_attribute(element, "topic"));
 }
@@ -456,7 +463,7 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
         take_fingerprint(slet);
     }
     list_each (channel, &planner->mesh->channels, struct channel_plan, of_mesh) {
-        if (!channel->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
+        if (!channel->writers.count && !channel->rejecters.count && planner->checker->mistakes.count < MISTAKES_MAX)
             refuse_unfed_channel(planner, channel);
     }
 }

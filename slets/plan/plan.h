@@ -24,6 +24,11 @@ struct channel_plan {
     const char *name;
     struct place place; /* Where it is declared, or else first named. */
     bool declared;
+    const struct setting *type_name; /* NULL if it has none. */
+    const struct item_type *type;
+    struct channel_plan *rejects; /* Where items of another type go, if anywhere. */
+    struct list rejecters;        /* The channels whose rejects come here. */
+    struct list_node of_rejects;
     struct buffer_plan buffer;
     bool closes_loop;             /* Laps of a feedback loop are counted here. */
     uint64_t fingerprint;         /* Of its settings; never 0. */

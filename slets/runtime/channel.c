@@ -1,6 +1,7 @@
 /* What happens to items in a channel. */
 #include "slets/doors/doors.h"
 #include "slets/runtime/buffering.h"
+#include "slets/runtime/rejects.h"
 #include "slets/runtime/state.h"
 
 enum {
@@ -25,15 +26,8 @@ static unsigned count_lap(struct channel *channel, const struct items *items, st
     return 0;
 }
 
-void channel_put(struct channel *channel, struct items *items, struct runner *from)
+static void carry(struct meshes *meshes, struct channel *channel, struct items *items, unsigned laps)
 {
-    struct meshes *meshes = from->meshes;
-    unsigned laps = meshes->laps;
-    if (channel->plan && channel->plan->closes_loop) {
-        laps = count_lap(channel, items, from);
-        if (!laps)
-            return;
-    }
     tally_add(&channel->items, items->count);
     if (channel->taps_generation != taps_generation(meshes->setup.taps))
         doors_review_tap(meshes, channel);
@@ -43,4 +37,30 @@ void channel_put(struct channel *channel, struct items *items, struct runner *fr
         struct delivery delivery = {reader->runner, reader->port, items_share(items), laps};
         buffer_append(&meshes->deliveries, MAP_KEY(delivery));
     }
+}
+
+static void put(struct channel *channel, struct items *items, struct runner *from, unsigned laps)
+{
+    struct meshes *meshes = from->meshes;
+    if (channel->plan && channel->plan->closes_loop) {
+        laps = count_lap(channel, items, from);
+        if (!laps)
+            return;
+    }
+    if (!channel->plan || !channel->plan->type) {
+        carry(meshes, channel, items, laps);
+        return;
+    }
+    struct items *rejects = NULL, *good = rejects_sift(channel, items, from, &rejects);
+    if (good)
+        carry(meshes, channel, good, laps);
+    if (rejects)
+        put(channel_find(channel->mesh, bytes_of(channel->plan->rejects->name)), rejects, from, laps);
+    items_release(&good);
+    items_release(&rejects);
+}
+
+void channel_put(struct channel *channel, struct items *items, struct runner *from)
+{
+    put(channel, items, from, from->meshes->laps);
 }

@@ -131,23 +131,25 @@ static void count_blocker(size_t *blockers, bool blocks)
     *blockers = blocks ? *blockers + 1 : *blockers - 1;
 }
 
-/* Puts each slet that feeds this one, and that the walk has not seen, after it in the walk. */
-static void visit_feeders(struct runner *runner, uint64_t visit, bool blocks)
+/* Puts each slet that feeds the channel, and that the walk has not seen, after `runner` in it. */
+static void visit_writers(struct channel *channel, struct runner *runner, uint64_t visit, bool blocks)
 {
-    list_each (input, &runner->inputs, struct joint, of_runner) {
-        if (input->channel->visit == visit)
-            continue;
-        input->channel->visit = visit;
-        count_blocker(&input->channel->blockers, blocks);
-        list_each (writer, &input->channel->writers, struct joint, of_channel) {
-            struct runner *feeder = writer->runner;
-            if (feeder->visit != visit) {
-                feeder->visit = visit;
-                feeder->next_to_visit = runner->next_to_visit;
-                runner->next_to_visit = feeder;
-            }
+    if (channel->visit == visit)
+        return;
+    channel->visit = visit;
+    count_blocker(&channel->blockers, blocks);
+    list_each (writer, &channel->writers, struct joint, of_channel) {
+        struct runner *feeder = writer->runner;
+        if (feeder->visit != visit) {
+            feeder->visit = visit;
+            feeder->next_to_visit = runner->next_to_visit;
+            runner->next_to_visit = feeder;
         }
     }
+    if (!channel->plan)
+        return;
+    list_each (rejecter, &channel->plan->rejecters, struct channel_plan, of_rejects)
+        visit_writers(channel_find(channel->mesh, bytes_of(rejecter->name)), runner, visit, blocks);
 }
 
 static void walk_upstream(struct runner *start, bool blocks)
@@ -155,7 +157,8 @@ static void walk_upstream(struct runner *start, bool blocks)
     start->visit = ++start->meshes->visits;
     start->next_to_visit = NULL;
     for (struct runner *at = start; at; at = at->next_to_visit) {
-        visit_feeders(at, start->visit, blocks);
+        list_each (input, &at->inputs, struct joint, of_runner)
+            visit_writers(input->channel, at, start->visit, blocks);
         if (at != start)
             count_blocker(&at->blockers, blocks);
         if (!at->blockers && at->deferred)
@@ -176,6 +179,10 @@ static void block_writers(struct channel *channel)
         writer->runner->blockers++;
         walk_upstream(writer->runner, true);
     }
+    if (!channel->plan)
+        return;
+    list_each (rejecter, &channel->plan->rejecters, struct channel_plan, of_rejects)
+        block_writers(channel_find(channel->mesh, bytes_of(rejecter->name)));
 }
 
 void graph_review_blockers(struct meshes *meshes)

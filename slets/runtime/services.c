@@ -182,13 +182,17 @@ static bool may_log(struct runner *runner)
     return ++runner->complaints <= LOG_WINDOW_LINES;
 }
 
-void slet_reject(struct slet *slet, uint64_t count, const char *reason)
+void runner_log_rejects(struct runner *runner, uint64_t count, const char *reason)
 {
-    struct runner *runner = runner_of(slet);
     if (may_log(runner))
         log_warning("@%s/%s: rejected %" PRIu64 " item%s: %s", runner->mesh->name, runner->name,
                     count, count == 1 ? "" : "s", reason);
-    tally_add(&runner->rejected, count);
+}
+
+void slet_reject(struct slet *slet, uint64_t count, const char *reason)
+{
+    runner_log_rejects(runner_of(slet), count, reason);
+    tally_add(&runner_of(slet)->rejected, count);
 }
 
 void slet_fail(struct slet *slet, const char *format, ...)

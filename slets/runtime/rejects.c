@@ -1,0 +1,92 @@
+#include "slets/runtime/rejects.h"
+
+#include "base/base64.h"
+#include "base/json/write.h"
+#include "base/text.h"
+#include "filters/item_type.h"
+
+enum {
+    EXCERPT_SIZE = 64 * KIB
+};
+
+static void write_item(struct buffer *out, struct bytes payload)
+{
+    size_t start = out->size;
+    if (json_is_valid(payload)) {
+        buffer_append(out, bytes_of(",\"item\":"));
+        json_write_compact(out, payload);
+        buffer_append_byte(out, '}');
+        if (json_is_valid(buffer_bytes(out))) /* It is now one level deeper. */
+            return;
+        out->size = start;
+    }
+    buffer_append(out, bytes_of(",\"item\":"));
+    if (utf8_valid_size(payload) == payload.size) {
+        json_write_string(out, payload);
+    } else {
+        buffer_append_byte(out, '"');
+        base64_encode(out, payload);
+        buffer_append(out, bytes_of("\",\"encoding\":\"base64\""));
+    }
+    buffer_append_byte(out, '}');
+}
+
+/* It keeps the item's envelope, except what described the old payload. */
+static void add_reject(struct items **rejects, const struct event *item, const char *reason,
+                       struct passage *passage)
+{
+    struct buffer json = {0};
+    buffer_append(&json, bytes_of("{\"reason\":"));
+    json_write_string(&json, bytes_of(reason));
+    size_t start = json.size;
+    write_item(&json, item->payload);
+    if (json.size > PAYLOAD_MAX_SIZE) {
+        json.size = start;
+        buffer_append(&json, bytes_of(",\"truncated\":true"));
+        write_item(&json, (struct bytes){item->payload.data, EXCERPT_SIZE});
+    }
+    passage_begin(passage, item);
+    passage_strip(passage, 1u << ATTRIBUTE_CONTENT_TYPE);
+    passage->item.payload = buffer_bytes(&json);
+    items_add(rejects, &passage->item);
+    buffer_release(&json);
+}
+
+struct items *rejects_sift(struct channel *channel, struct items *items, struct runner *from,
+                           struct items **rejects)
+{
+    /* The slet that is emitting may be halfway through a use of the host's passage. */
+    struct passage *passage = NULL;
+    struct json_index index = {0};
+    struct items *good = NULL;
+    struct error reason, first;
+    size_t rejected = 0;
+
+    for (size_t i = 0; i < items->count; i++) {
+        if (item_type_check(channel->plan->type, &items->events[i], &index, &reason) == RN_OK) {
+            if (rejected)
+                items_add(&good, &items->events[i]);
+            continue;
+        }
+        if (rejected++ == 0) {
+            error_set(&first, "channel \"%s\" takes %s, and %s", channel->name,
+                      channel->plan->type->name, reason.message);
+            passage = passage_new();
+            for (size_t earlier = 0; earlier < i; earlier++)
+                items_add(&good, &items->events[earlier]);
+        }
+        if (channel->plan->rejects)
+            add_reject(rejects, &items->events[i], reason.message, passage);
+    }
+    json_index_release(&index);
+    if (!rejected)
+        return items_share(items);
+
+    passage_destroy(&passage);
+    tally_add(&channel->rejected, rejected);
+    if (channel->plan->rejects)
+        runner_log_rejects(from, rejected, first.message);
+    else
+        slet_reject(&from->slet, rejected, first.message); /* They are lost. */
+    return good;
+}
