@@ -39,7 +39,7 @@ struct property {
     property_type *type;
     const char *help; /* A phrase that completes "give it ...". */
     bool required;
-    bool is_fixed; /* Only the config may say it, as with every path: not `runnel set`. */
+    bool is_fixed;     /* Only the config may say it, as with every path: not `runnel set`. */
     bool names_fields; /* It holds expressions, though its type is its kind's own. */
     const char *fallback;
     const char *const *choices; /* If set, the only values allowed. Ends with NULL. */

@@ -11,6 +11,8 @@
 #define COMMANDS(ROW) \
     ROW(run) \
     ROW(check) \
+    ROW(kinds) \
+    ROW(graph) \
     ROW(reload) \
     ROW(set) \
     ROW(pub) \

@@ -238,8 +238,9 @@ rn_status item_type_check(const struct item_type *type, const struct event *item
     if (bytes_start_with(payload.rest, "\ufeff"))
         read_fixed(&payload, strlen("\ufeff"));
     const struct json_node *root = json_scan(index, payload.rest);
-    return root ? check_value(type, index, root, NULL, reason)
-                : FAIL(reason, RN_INVALID, "it is not JSON");
+    if (!root)
+        return FAIL(reason, RN_INVALID, "it is not JSON");
+    return check_value(type, index, root, NULL, reason);
 }
 
 /* Types against types */

@@ -165,14 +165,14 @@ static const struct property record_properties[] = {
 const struct descriptor config_broker_descriptor = {"broker", "The node's broker.",
                                                     .properties = broker_properties};
 
-static const struct descriptor listen_descriptor = {"listen", "An endpoint to serve.",
+const struct descriptor config_listen_descriptor = {"listen", "An endpoint to serve.",
                                                     .properties = listen_properties},
-                               link_descriptor = {"link", "Another broker to link to.",
+                        config_link_descriptor = {"link", "Another broker to link to.",
                                                   .properties = link_properties},
-                               record_descriptor = {"record", "Topics to archive.",
+                        config_record_descriptor = {"record", "Topics to archive.",
                                                     .properties = record_properties};
 
-static const struct descriptor discovery_descriptor = {
+const struct descriptor config_discovery_descriptor = {
     .name = "discovery", .help = "Lets runnel discover find the broker."};
 
 static bool strings_hold(const struct strings *strings, const char *string)
@@ -210,7 +210,8 @@ static void add_listener(struct checker *checker, struct config *config,
 static void read_listen(struct checker *checker, struct config *config,
                         const struct xml_element *element)
 {
-    const struct setting *settings = element_read(checker, &listen_descriptor, element, NULL);
+    const struct setting *settings =
+        element_read(checker, &config_listen_descriptor, element, NULL);
     const struct setting *auth = &settings[LISTEN_AUTH];
     if (bytes_are(bytes_of(auth->text), "required"))
         mistake_at(&checker->mistakes, auth->place,
@@ -240,7 +241,7 @@ static const struct link_terms *read_link_terms(struct pool *pool, const struct 
 static void read_link(struct checker *checker, struct config *config,
                       const struct xml_element *element)
 {
-    const struct setting *settings = element_read(checker, &link_descriptor, element, NULL);
+    const struct setting *settings = element_read(checker, &config_link_descriptor, element, NULL);
     const struct setting *to = &settings[LINK_TO];
     if (!to->text)
         return;
@@ -257,14 +258,15 @@ static void read_link(struct checker *checker, struct config *config,
 static void read_discovery(struct checker *checker, struct config *config,
                            const struct xml_element *element)
 {
-    element_read(checker, &discovery_descriptor, element, NULL);
+    element_read(checker, &config_discovery_descriptor, element, NULL);
     config->is_discoverable = true;
 }
 
 static void read_record(struct checker *checker, struct config *config,
                         const struct xml_element *element)
 {
-    const struct setting *settings = element_read(checker, &record_descriptor, element, NULL);
+    const struct setting *settings =
+        element_read(checker, &config_record_descriptor, element, NULL);
     const struct setting *topic = &settings[RECORD_TOPIC];
     if (!topic->text)
         return;

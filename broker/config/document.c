@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "broker/config.h"
+#include "broker/config/elements.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -36,12 +36,12 @@ static rn_status version_type(struct setting *setting, struct pool *pool, struct
     return RN_OK;
 }
 
-static const struct property root_properties[] = {
+const struct property config_root_properties[] = {
     {"version", version_type, "the version of the file's format", .fallback = "1"},
     {0},
 };
 
-static const struct descriptor include_descriptor = {
+const struct descriptor config_include_descriptor = {
     .name = "include",
     .help = "Stands for the elements of another file.",
     .properties =
@@ -146,7 +146,7 @@ static void include(struct document *document, struct xml_element *parent,
                     struct xml_element *element)
 {
     struct checker *checker = document->checker;
-    const char *path = element_read(checker, &include_descriptor, element, NULL)->text;
+    const char *path = element_read(checker, &config_include_descriptor, element, NULL)->text;
     const char *from = element->place.file, *slash = strrchr(from, '/');
     if (path && path[0] != '/' && slash)
         path = pool_printf(&checker->pool, "%.*s/%s", (int)(slash - from), from, path);
@@ -191,7 +191,7 @@ static struct xml_element *read_file(struct document *document, const char *path
 
     /* The rest of a newer config would only give misleading messages. */
     if (root && xml_is(root, document->root_name)) {
-        struct descriptor descriptor = {document->root_name, .properties = root_properties};
+        struct descriptor descriptor = {document->root_name, .properties = config_root_properties};
         if (!settings_read(checker, &descriptor, root)->text)
             return NULL;
         refuse_other_attributes(checker, &descriptor, NULL, root);

@@ -202,6 +202,8 @@ static void review_slet(struct review *review, struct slet_plan *const *slet)
     const char *const *ports = descriptor->inputs;
     if (ports && !ports[1] && strcmp(ports[0], "*") != 0) {
         review_settings(review, descriptor, (*slet)->settings);
+        for (const struct setting *const *child = (*slet)->children; child && *child; child++)
+            review_settings(review, (*slet)->kind->child, *child);
     }
     const struct item_type *given = output_type(review);
     if (!given)

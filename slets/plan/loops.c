@@ -76,7 +76,8 @@ static void add_rejects(struct graph *graph, const struct mesh_plan *mesh)
 {
     list_each (channel, &mesh->channels, struct channel_plan, of_mesh) {
         if (channel->rejects)
-            add_edge(graph, channel_vertex(graph, channel), channel_vertex(graph, channel->rejects));
+            add_edge(graph, channel_vertex(graph, channel),
+                     channel_vertex(graph, channel->rejects));
     }
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "filters/types.h"
 #include "slets/pi/ports.h"
+#include "slets/plan/catalogue.h"
 #include "slets/plan/presets.h"
 
 enum {
@@ -16,7 +17,7 @@ enum {
     ALIGN,
 };
 
-static const struct descriptor mesh_descriptor = {
+const struct descriptor mesh_descriptor = {
     .name = "mesh",
     .help = "Slets, and the channels between them.",
     .properties =
@@ -26,7 +27,7 @@ static const struct descriptor mesh_descriptor = {
         },
 };
 
-static const struct descriptor channel_descriptor = {
+const struct descriptor channel_descriptor = {
     .name = "channel",
     .help = "Carries items from the slets that write it to each slet that reads it.",
     .properties =
@@ -41,7 +42,7 @@ static const struct descriptor channel_descriptor = {
 };
 
 /* What every slet takes, beside the properties of its kind. */
-static const struct property slet_properties[] = {
+const struct property slet_properties[] = {
     [NAME] = {"name", name_type, "a name for logs and status"},
     [KIND] = {"kind", text_type, "what it does"},
     [IN] = {"in", text_type, "the channels to read"},
@@ -61,11 +62,6 @@ struct planner {
 #define MISTAKE(planner, ...) mistake_at(&(planner)->checker->mistakes, __VA_ARGS__)
 
 /* Kinds */
-
-static const char *role_of(const struct descriptor *descriptor)
-{
-    return !descriptor->inputs ? "alpha" : descriptor->outputs ? "pi" : "omega";
-}
 
 struct kind_search {
     const char *role;
@@ -245,7 +241,8 @@ static void refuse_unfed_channel(struct planner *planner, const struct channel_p
 {
     struct suggestion suggestion = {.typed = bytes_of(channel->name)};
     list_each (other, &planner->mesh->channels, struct channel_plan, of_mesh) {
-        if ((other->writers.count || other->rejecters.count) && planner->checker->mistakes.count < MISTAKES_MAX)
+        if ((other->writers.count || other->rejecters.count) &&
+            planner->checker->mistakes.count < MISTAKES_MAX)
             suggestion_offer(&suggestion, other->name);
     }
     if (channel->declared)
@@ -463,7 +460,8 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
         take_fingerprint(slet);
     }
     list_each (channel, &planner->mesh->channels, struct channel_plan, of_mesh) {
-        if (!channel->writers.count && !channel->rejecters.count && planner->checker->mistakes.count < MISTAKES_MAX)
+        if (!channel->writers.count && !channel->rejecters.count &&
+            planner->checker->mistakes.count < MISTAKES_MAX)
             refuse_unfed_channel(planner, channel);
     }
 }

@@ -1,6 +1,6 @@
 #include "slets/plan/presets.h"
 
-static const struct descriptor preset_descriptor = {
+const struct descriptor preset_descriptor = {
     .name = "preset",
     .help = "Values for some of a slet's properties, to be set together by name.",
     .properties =

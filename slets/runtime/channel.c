@@ -26,7 +26,8 @@ static unsigned count_lap(struct channel *channel, const struct items *items, st
     return 0;
 }
 
-static void carry(struct meshes *meshes, struct channel *channel, struct items *items, unsigned laps)
+static void carry(struct meshes *meshes, struct channel *channel, struct items *items,
+                  unsigned laps)
 {
     tally_add(&channel->items, items->count);
     if (channel->taps_generation != taps_generation(meshes->setup.taps))
@@ -55,7 +56,8 @@ static void put(struct channel *channel, struct items *items, struct runner *fro
     if (good)
         carry(meshes, channel, good, laps);
     if (rejects)
-        put(channel_find(channel->mesh, bytes_of(channel->plan->rejects->name)), rejects, from, laps);
+        put(channel_find(channel->mesh, bytes_of(channel->plan->rejects->name)), rejects, from,
+            laps);
     items_release(&good);
     items_release(&rejects);
 }

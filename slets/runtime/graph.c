@@ -132,7 +132,8 @@ static void count_blocker(size_t *blockers, bool blocks)
 }
 
 /* Puts each slet that feeds the channel, and that the walk has not seen, after `runner` in it. */
-static void visit_writers(struct channel *channel, struct runner *runner, uint64_t visit, bool blocks)
+static void visit_writers(struct channel *channel, struct runner *runner, uint64_t visit,
+                          bool blocks)
 {
     if (channel->visit == visit)
         return;

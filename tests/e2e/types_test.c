@@ -49,20 +49,22 @@ Test(types, each_sort_takes_its_own_values_and_no_others)
     };
     const char *fields = "", *good = "", *bad = "";
     for (size_t i = 0; i < sizeof sorts / sizeof *sorts; i++) {
-        fields = scratch_printf("%s<field name='f%zu' optional='true' %s/>", fields, i, sorts[i][0]);
+        fields =
+            scratch_printf("%s<field name='f%zu' optional='true' %s/>", fields, i, sorts[i][0]);
         good = scratch_printf("%s{\"f%zu\":%s}\n", good, i, sorts[i][1]);
         bad = scratch_printf("%s{\"f%zu\":%s}\n", bad, i, sorts[i][2]);
     }
     scratch_write("in", scratch_printf("%s%s", bad, good));
-    struct outcome outcome = runnel(ARGS(
-        "run", "--once",
-        config(scratch_printf(
-            READING "<type name='t' extends='base'/><type name='base'>%s</type>" MESH(
-                "<channel name='a' type='t'/>" SOURCE "<omega kind='stdout' in='a'/>"),
-            fields))));
+    struct outcome outcome =
+        runnel(ARGS("run", "--once",
+                    config(scratch_printf(
+                        READING "<type name='t' extends='base'/><type name='base'>%s</type>" MESH(
+                            "<channel name='a' type='t'/>" SOURCE "<omega kind='stdout' in='a'/>"),
+                        fields))));
     cr_assert_str_eq(outcome.out, good, "%s%s", outcome.out, outcome.err);
     cr_assert_eq(outcome.status, 1);
-    assert_contains(outcome.err, "rejected 9 items: channel \"a\" takes t, and field \"f0\" is not");
+    assert_contains(outcome.err,
+                    "rejected 9 items: channel \"a\" takes t, and field \"f0\" is not");
 }
 
 Test(types, a_loop_that_fails_to_mend_its_rejects_ends)
@@ -82,6 +84,8 @@ Test(types, check_names_each_mistake)
     static const char *const cases[][2] = {
         {TYPED("<pi kind='where' test='tmp > 1' in='a' out='b'/>"),
          "channel \"a\" has no field \"tmp\"; did you mean \"temp\"?"},
+        {TYPED("<pi kind='window' size='1m' select='avg(Temp)' in='a' out='b'/>"),
+         "has no field \"Temp\"; did you mean \"temp\"?"},
         {TYPED("<omega kind='publish' topic='x/{{gps.sped}}' in='c'/>"
                "<pi kind='select' select='*, 1 AS one' in='b' out='c'/>"
                "<pi kind='where' test='battery > 1' in='a' out='b'/>"),
@@ -89,15 +93,16 @@ Test(types, check_names_each_mistake)
         {TYPED("<pi kind='select' select='temp' in='a' out='b'/>"
                "<pi kind='where' test='room = 1' in='b' out='c'/>"),
          "channel \"b\" has no field \"room\"; add it to the select"},
-        {TYPED("<channel name='b' type='reading'/><pi kind='select' select='temp' in='a' out='b'/>"),
+        {TYPED(
+             "<channel name='b' type='reading'/><pi kind='select' select='temp' in='a' out='b'/>"),
          "field \"room\" is always missing"},
         {TYPED("<channel name='b' type='reading'/>"
                "<pi kind='select' select='room, room AS temp' in='a' out='b'/>"),
          "field \"temp\" is never a float"},
         {TYPED("<channel name='b' type='image/*'/><pi kind='where' test='TRUE' in='a' out='b'/>"),
          "it is a JSON object"},
-        {MESH("<channel name='a' type='image/png;w=1'/><channel name='b' type='image/png; W=2'/>" SOURCE
-              "<pi kind='where' test='TRUE' in='a' out='b'/>"),
+        {MESH("<channel name='a' type='image/png;w=1'/><channel name='b' type='image/png; "
+              "W=2'/>" SOURCE "<pi kind='where' test='TRUE' in='a' out='b'/>"),
          "it is image/png;w=1"},
         {MESH("<channel name='a' type='image/'/>" SOURCE), "is not a media type"},
         {READING MESH("<channel name='a' type='redaing'/>" SOURCE), "did you mean \"reading\"?"},
@@ -119,11 +124,11 @@ Test(types, check_names_each_mistake)
 
 Test(types, check_accepts_fields_that_may_be_there)
 {
-    struct outcome outcome = runnel(
-        ARGS("check", config(TYPED("<pi kind='where' test='battery > gps.x' in='a' out='b'/>"
-                                   "<alpha kind='subscribe' topic='t' out='b c'/>"
-                                   "<pi kind='where' test='tmp > 1' in='b' out='d'/>"
-                                   "<pi kind='where' test='tmp > 1' in='a c' out='d'/>"))));
+    struct outcome outcome =
+        runnel(ARGS("check", config(TYPED("<pi kind='where' test='battery > gps.x' in='a' out='b'/>"
+                                          "<alpha kind='subscribe' topic='t' out='b c'/>"
+                                          "<pi kind='where' test='tmp > 1' in='b' out='d'/>"
+                                          "<pi kind='where' test='tmp > 1' in='a c' out='d'/>"))));
     cr_assert_eq(outcome.status, 0, "%s", outcome.err);
 }
 

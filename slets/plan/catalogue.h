@@ -1,0 +1,19 @@
+/* Every kind that a config can name, slets and filters alike, for what describes them. */
+#pragma once
+
+#include "base/descriptor.h"
+
+extern const struct descriptor mesh_descriptor, channel_descriptor;
+extern const struct property slet_properties[];
+
+struct kind_entry {
+    const struct descriptor *descriptor;
+    const struct descriptor *child; /* Of the elements that it may hold, or NULL. */
+    size_t slets, filters;          /* How many of each have been passed. */
+};
+
+/* The element that it is written as: alpha, pi or omega. */
+const char *role_of(const struct descriptor *descriptor);
+
+/* Moves to the next kind of that role, or of any for NULL. Start with a zeroed entry. */
+bool catalogue_next(struct kind_entry *entry, const char *role);
