@@ -10,7 +10,7 @@
 void announcing_run(struct broker *broker);
 
 uint64_t announcing_ask_for_round(struct network *network, unsigned scope);
-void announcing_take_echo(struct broker *broker, unsigned scope, bool is_doubtful,
+void announcing_take_echo(struct broker *broker, unsigned level, bool is_doubtful,
                           const char *silent);
 
 /* Adds to this broker's own summary. */

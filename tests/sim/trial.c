@@ -9,7 +9,8 @@
 #define LONG_CALM (70 * SECOND)
 
 enum {
-    ROUNDS = 8
+    ROUNDS = 8,
+    FLOODED_HOSTS_MAX = 6, /* A flood takes real time for each broker that it reaches. */
 };
 
 struct trial {
@@ -231,6 +232,23 @@ static void keep_calm(struct trial *trial)
     world_run(world, idle);
 }
 
+/* More than a link's queue can hold, for a cable that has become slow. */
+static void flood(struct trial *trial)
+{
+    struct world *world = &trial->world;
+    struct cable *cable = any_cable(trial);
+    struct host *host = any_host(trial);
+    world_trace(world, "%s floods, and cable %zu is slow", host->name, cable->index);
+    cable->time_per_byte = 400;
+    for (int64_t passed = 0; passed < 3 * SECOND; passed += 20 * MILLISECOND) {
+        clients_publish(&trial->clients, host, 16, 64 * KIB);
+        run_with_traffic(trial, 20 * MILLISECOND);
+    }
+    cable->time_per_byte = 0;
+    expect_calm_after(trial, true);
+    keep_calm(trial);
+}
+
 static void play_round(struct trial *trial)
 {
     static const int64_t pauses[] = {0, 10 * MILLISECOND, 300 * MILLISECOND, 4 * SECOND};
@@ -273,6 +291,8 @@ static void play(struct trial *trial)
     run_with_traffic(trial, 300 * MILLISECOND);
     expect_calm_after(trial, false);
     keep_calm(trial);
+    if (hosts <= FLOODED_HOSTS_MAX && dice_one_in(&world->dice, 4))
+        flood(trial);
     for (unsigned round = 0; round < ROUNDS; round++)
         play_round(trial);
     come_to_rest(trial);
