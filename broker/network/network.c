@@ -22,7 +22,7 @@ struct bytes name_level(struct bytes name, unsigned level)
     struct bytes rest = name.size ? name : (struct bytes){0};
     for (; rest.data && level > 0; level--)
         topic_take_level(&rest);
-    return topic_take_level(&rest);
+    return rest.data ? topic_take_level(&rest) : rest;
 }
 
 unsigned clusters_common_depth(struct bytes a, struct bytes b)

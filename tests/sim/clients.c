@@ -136,8 +136,9 @@ static bool take_message(struct peer *peer, const struct message *message)
     if (client->host->is_crashing)
         return true;
     world_note(client->host, client->account ? client->account->name : "a publisher", message);
-    if (message->type == MESSAGE_ACK) {
-        take_acknowledgement(client, message->id);
+    if (!client->account) {
+        if (message->type == MESSAGE_ACK)
+            take_acknowledgement(client, message->id);
     } else if (message->type == MESSAGE_DELIVER) {
         take_events(client, message->batch);
     } else if (message->type == MESSAGE_GAP && client->clients->plant != PLANT_NO_NOTICES) {
