@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "filters/types.h"
 #include "slets/pi/ports.h"
+#include "slets/plan/catalogue.h"
 #include "slets/plan/presets.h"
 #include "slets/plugins/loader.h"
 
@@ -17,7 +18,7 @@ enum {
     ALIGN,
 };
 
-static const struct descriptor mesh_descriptor = {
+const struct descriptor mesh_descriptor = {
     .name = "mesh",
     .help = "Slets, and the channels between them.",
     .properties =
@@ -27,20 +28,22 @@ static const struct descriptor mesh_descriptor = {
         },
 };
 
-static const struct descriptor channel_descriptor = {
+const struct descriptor channel_descriptor = {
     .name = "channel",
     .help = "Carries items from the slets that write it to each slet that reads it.",
     .properties =
         (const struct property[]){
             [NAME] = {"name", name_type, "the name that in and out use", .required = true},
             {"topic", topic_type, "a topic to which its items are published too"},
+            {"type", text_type, "the name of a type, or a media type such as image/jpeg"},
+            {"rejects", name_type, "a channel for the items that are not of its type"},
             BUFFER_PROPERTIES,
             {0},
         },
 };
 
 /* What every slet takes, beside the properties of its kind. */
-static const struct property slet_properties[] = {
+const struct property slet_properties[] = {
     [NAME] = {"name", name_type, "a name for logs and status"},
     [KIND] = {"kind", text_type, "what it does"},
     [IN] = {"in", text_type, "the channels to read"},
@@ -60,11 +63,6 @@ struct planner {
 #define MISTAKE(planner, ...) mistake_at(&(planner)->checker->mistakes, __VA_ARGS__)
 
 /* Kinds */
-
-static const char *role_of(const struct descriptor *descriptor)
-{
-    return !descriptor->inputs ? "alpha" : descriptor->outputs ? "pi" : "omega";
-}
 
 struct kind_search {
     const char *role;
@@ -259,7 +257,8 @@ static void refuse_unfed_channel(struct planner *planner, const struct channel_p
 {
     struct suggestion suggestion = {.typed = bytes_of(channel->name)};
     list_each (other, &planner->mesh->channels, struct channel_plan, of_mesh) {
-        if (other->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
+        if ((other->writers.count || other->rejecters.count) &&
+            planner->checker->mistakes.count < MISTAKES_MAX)
             suggestion_offer(&suggestion, other->name);
     }
     if (channel->declared)
@@ -401,7 +400,7 @@ static void add_publisher(struct planner *planner, struct channel_plan *channel,
 static void read_channel(struct planner *planner, const struct xml_element *element)
 {
     const struct setting *name = element_read(planner->checker, &channel_descriptor, element, NULL);
-    const struct setting *topic = name + 1;
+    const struct setting *topic = name + 1, *type = name + 2, *rejects = name + 3;
     if (!name->text)
         return;
     struct channel_plan *channel = channel_named(planner, name->text, element->place);
@@ -414,6 +413,11 @@ static void read_channel(struct planner *planner, const struct xml_element *elem
     channel->buffer = buffer_plan_read(planner->checker, &channel_descriptor, name);
     channel->fingerprint = settings_fingerprint(&channel_descriptor, name, 0) | 1;
     channel->place = element->place;
+    channel->type_name = type->written ? type : NULL;
+    if (rejects->text) {
+        channel->rejects = channel_named(planner, rejects->text, rejects->place);
+        list_append(&channel->rejects->rejecters, &channel->of_rejects);
+    }
     if (topic->text)
         add_publisher(planner, channel, *xml_attribute(element, "topic"));
 }
@@ -473,7 +477,8 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
         take_fingerprint(slet);
     }
     list_each (channel, &planner->mesh->channels, struct channel_plan, of_mesh) {
-        if (!channel->writers.count && planner->checker->mistakes.count < MISTAKES_MAX)
+        if (!channel->writers.count && !channel->rejecters.count &&
+            planner->checker->mistakes.count < MISTAKES_MAX)
             refuse_unfed_channel(planner, channel);
     }
 }
