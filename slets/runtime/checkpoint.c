@@ -37,18 +37,37 @@ static bool has_recorded_input(const struct mesh *mesh)
 static bool can_be_saved(const struct meshes *meshes, const struct mesh *mesh)
 {
     list_each (runner, &meshes->runners, struct runner, of_node) {
-        bool is_processor = !runner_is_source(runner) && !runner_is_sink(runner);
-        if (runner->mesh == mesh &&
-            (runner_state(runner) == RUNNER_RETIRING ||
-             (is_processor && (runner->load != LOAD_NONE || runner->has_crashed))))
+        if (runner->mesh != mesh || runner_is_source(runner))
+            continue;
+        if (runner_state(runner) == RUNNER_RETIRING ||
+            (!runner_is_sink(runner) && (runner->load != LOAD_NONE || runner->has_crashed)))
             return false;
     }
     return true;
 }
 
+/* Output that waits for a checkpoint must not hold up the very slets that the checkpoint waits for.
+ * So meanwhile it holds back nobody, and the sources pause instead. */
+static void set_settling(struct meshes *meshes, struct mesh *mesh, bool is_settling)
+{
+    if (mesh->is_settling == is_settling)
+        return;
+    mesh->is_settling = is_settling;
+    list_each (runner, &mesh->runners, struct runner, of_mesh)
+        runner_review(runner);
+    graph_review_blockers(meshes);
+}
+
+bool checkpoint_pauses(const struct runner *source)
+{
+    return source->mesh->is_settling && (list_holds(&source->mesh->runners, &source->of_mesh) ||
+                                         runner_state(source) == RUNNER_RETIRING);
+}
+
 static rn_status take(struct meshes *meshes, struct mesh *mesh, struct error *error)
 {
-    if (!mesh->is_durable || !can_be_saved(meshes, mesh))
+    set_settling(meshes, mesh, mesh->is_durable && !can_be_saved(meshes, mesh));
+    if (!mesh->is_durable || mesh->is_settling)
         return RN_OK;
     struct buffer checkpoint = {0};
     list_each (runner, &mesh->runners, struct runner, of_mesh)
@@ -89,7 +108,9 @@ static void schedule_for(struct meshes *meshes, struct mesh *mesh)
 {
     int64_t effort = meshes->checkpoints.effort;
     mesh->has_changed = true;
-    schedule(meshes, mesh->output_waits ? effort : AT_LEISURE + LEISURE_PER_EFFORT * effort);
+    schedule(meshes, mesh->output_waits || mesh->is_settling
+                         ? effort
+                         : AT_LEISURE + LEISURE_PER_EFFORT * effort);
 }
 
 static void on_due(uv_timer_t *timer)
@@ -137,6 +158,7 @@ void checkpoints_review(struct meshes *meshes)
             if (checkpoint_file_erase(meshes->checkpoints.file, mesh->name, &error) != RN_OK)
                 log_error("%s", error.message);
             mesh->saved_digest = 0;
+            set_settling(meshes, mesh, false);
             list_each (runner, &meshes->runners, struct runner, of_node) {
                 if (runner->mesh == mesh)
                     journal_give(runner);

@@ -50,6 +50,9 @@ void checkpoints_review(struct meshes *meshes);
 /* Something has happened to the runner that may call for a checkpoint. */
 void checkpoint_note(struct runner *runner);
 
+/* Whether a source must wait, so that a checkpoint can be taken. */
+bool checkpoint_pauses(const struct runner *source);
+
 /* checkpoint_format.c */
 void checkpoint_encode(struct mesh *mesh, struct buffer *checkpoint);
 

@@ -59,11 +59,15 @@ bool journal_is_settled(const struct runner *runner)
 /* A slet that cannot save crashes, and then the last state stands. */
 static bool save(struct runner *runner)
 {
+    struct runner *worker = runner; /* A source's predecessor may still be on its backlog. */
+    while (worker->predecessor && worker->predecessor->kind == runner->kind &&
+           worker->predecessor->is_open)
+        worker = worker->predecessor;
     struct buffer state = {0};
-    bool had_crashed = runner->has_crashed;
-    if (runner->kind->save)
-        runner->kind->save(&runner->slet, &state);
-    bool is_sound = runner->has_crashed == had_crashed;
+    bool had_crashed = worker->has_crashed;
+    if (worker->kind->save)
+        worker->kind->save(&worker->slet, &state);
+    bool is_sound = worker->has_crashed == had_crashed;
     buffer_release(is_sound ? &runner->journal.saved : &state);
     if (is_sound)
         runner->journal.saved = state;

@@ -152,7 +152,8 @@ void runner_review(struct runner *runner)
 {
     bool may_block = runner->crashes <= CRASHES_WITH_GRACE || runner_state(runner) != RUNNER_DOWN;
     graph_set_blocks(runner, runner->load == LOAD_BACKLOGGED ||
-                                 runner->journal.withheld_size >= INBOX_FULL_SIZE ||
+                                 (runner->journal.withheld_size >= INBOX_FULL_SIZE &&
+                                  !runner->mesh->is_settling) ||
                                  (may_block && runner->inbox_size >= INBOX_FULL_SIZE));
     if (runner->has_crashed || (runner->inbox.count && can_receive(runner)))
         scheduler_wake(runner);
@@ -355,7 +356,7 @@ bool runner_begin_turn(struct runner *runner)
         (state == RUNNER_RETIRING && !runner->predecessor &&
          (!runner_is_source(runner) || (runner->kind->catch_up && !runner->is_finished)));
     if (has_work && runner_is_source(runner))
-        runner->deferred = runner->blockers || !runner->meshes->begun;
+        runner->deferred = runner->blockers || !runner->meshes->begun || checkpoint_pauses(runner);
     return has_work && runner->is_open && !runner->has_crashed && runner->kind->work &&
            !(runner->deferred && runner_is_source(runner));
 }

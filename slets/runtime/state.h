@@ -71,6 +71,7 @@ struct mesh {
     struct map channels_by_name;
 
     bool is_durable;
+    bool is_settling; /* A checkpoint is waiting for the items under way to come to rest. */
     bool has_changed, output_waits; /* Since its last checkpoint, */
     uint64_t saved_digest;          /* which this is of. */
 };

@@ -230,6 +230,27 @@ Test(durable, a_sink_that_fails_halfway_through_a_line_writes_each_line_once_whe
     close(file);
 }
 
+Test(durable, a_source_that_is_replaced_during_a_backlog_finishes_it)
+{
+    struct node node = node_start("n", RECORDS, COPY);
+    node_stop(&node);
+    record_without_mesh(&node, 40000);
+    node_launch(&node);
+    change_mesh(&node, "<mesh name='m'><alpha kind='subscribe' topic='in' where='n > 0' out='x'/>"
+                       "<pi kind='select' select='n AS n' in='x' out='y'/>" SINKS "</mesh>");
+    cr_assert_eq(node_command(&node, ARGS("reload")).status, 0);
+    process_stop(&node.process, SIGKILL);
+    node_launch(&node);
+    change_mesh(&node, COPY);
+    cr_assert_eq(node_command(&node, ARGS("reload")).status, 0);
+
+    struct buffer expected = {0};
+    for (int n = 1; n <= 40000; n++)
+        buffer_printf(&expected, "{\"n\":%d}\n", n);
+    expect_output(&node, buffer_string(&expected));
+    buffer_release(&expected);
+}
+
 static void change_state(const struct node *node, const char *sql)
 {
     sqlite3 *state;
