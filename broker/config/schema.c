@@ -5,6 +5,7 @@
 #include "slets/plan/catalogue.h"
 #include "slets/plan/presets.h"
 #include "slets/plan/types.h"
+#include "slets/plugins/loader.h"
 
 static const struct descriptor root_descriptor = {"runnel", "A node: a broker and its meshes.",
                                                   .properties = config_root_properties};
@@ -14,13 +15,14 @@ static const struct {
     const struct descriptor *descriptor;
     const char *children;
 } elements[] = {
-    {&root_descriptor, "broker type mesh"},
+    {&root_descriptor, "broker plugin type mesh"},
     {&config_include_descriptor, ""},
     {&config_broker_descriptor, "listen link record discovery"},
     {&config_listen_descriptor, ""},
     {&config_link_descriptor, ""},
     {&config_record_descriptor, ""},
     {&config_discovery_descriptor, ""},
+    {&plugin_descriptor, ""},
     {&type_descriptor, "field"},
     {&field_descriptor, "field"},
     {&mesh_descriptor, "channel alpha pi omega"},

@@ -1,6 +1,6 @@
 #include "slets/plan/catalogue.h"
 
-#include "slets/slet.h"
+#include "slets/plugins/loader.h"
 
 const char *role_of(const struct descriptor *descriptor)
 {
@@ -12,11 +12,13 @@ bool catalogue_next(struct kind_entry *entry, const char *role)
     do {
         const struct slet_kind *slet = slet_kinds[entry->slets];
         const struct filter_kind *filter = filter_kinds[entry->filters];
-        if (!slet && !filter)
+        entry->descriptor = slet     ? &slet->descriptor
+                            : filter ? &filter->descriptor
+                                     : plugin_own_kind(entry->plugins);
+        if (!entry->descriptor)
             return false;
-        entry->descriptor = slet ? &slet->descriptor : &filter->descriptor;
         entry->child = slet ? slet->child : NULL;
-        (*(slet ? &entry->slets : &entry->filters))++;
+        (*(slet ? &entry->slets : filter ? &entry->filters : &entry->plugins))++;
     } while (role && strcmp(role_of(entry->descriptor), role) != 0);
     return true;
 }

@@ -9,7 +9,7 @@ extern const struct property slet_properties[];
 struct kind_entry {
     const struct descriptor *descriptor;
     const struct descriptor *child; /* Of the elements that it may hold, or NULL. */
-    size_t slets, filters;          /* How many of each have been passed. */
+    size_t slets, filters, plugins; /* How many of each have been passed. */
 };
 
 /* The element that it is written as: alpha, pi or omega. */

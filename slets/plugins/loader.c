@@ -3,8 +3,10 @@
 #include "base/json/number.h"
 #include "slets/plugins/script.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <limits.h>
+#include <pthread.h>
 #include <unistd.h>
 
 static rn_status integer_type(struct setting *setting, struct pool *pool, struct error *error)
@@ -146,7 +148,7 @@ static void add_kinds(struct checker *checker, const char *path, struct place pl
     }
 }
 
-static const struct descriptor plugin_descriptor = {
+const struct descriptor plugin_descriptor = {
     .name = "plugin",
     .help = "Adds the kinds of slet that a shared object has.",
     .properties =
@@ -163,21 +165,49 @@ void plugin_read(struct checker *checker, const struct xml_element *element)
         add_kinds(checker, path->text, path->place);
 }
 
+static const char *own_folder(struct pool *pool)
+{
+    char program[PATH_MAX];
+    ssize_t size = readlink("/proc/self/exe", program, sizeof program);
+    const char *slash = size > 0 ? memrchr(program, '/', (size_t)size) : NULL;
+    return slash ? pool_printf(pool, "%.*s/plugins", (int)(slash - program), program) : "/dev/null";
+}
+
 void plugin_seek(struct checker *checker, const char *kind, struct place place)
 {
     list_each (known, &checker->plugins, struct adapter, of_checker) {
         if (strcmp(known->foreign->name, kind) == 0)
             return;
     }
-    char program[PATH_MAX];
-    ssize_t size = readlink("/proc/self/exe", program, sizeof program);
-    const char *slash = size > 0 ? memrchr(program, '/', (size_t)size) : NULL;
-    if (!slash || strchr(kind, '/'))
-        return;
-    const char *path =
-        pool_printf(&checker->pool, "%.*s/plugins/%s.so", (int)(slash - program), program, kind);
-    if (access(path, F_OK) == 0)
+    const char *path = pool_printf(&checker->pool, "%s/%s.so", own_folder(&checker->pool), kind);
+    if (!strchr(kind, '/') && access(path, F_OK) == 0)
         add_kinds(checker, path, place);
+}
+
+static struct checker own_plugins; /* Written once, as code that is loaded stays. */
+
+static void load_own_plugins(void)
+{
+    const char *folder = own_folder(&own_plugins.pool);
+    struct dirent **entries = NULL;
+    for (int i = 0, count = scandir(folder, &entries, NULL, alphasort); i < count; i++) {
+        const char *path = pool_printf(&own_plugins.pool, "%s/%s", folder, entries[i]->d_name);
+        if (strcmp(path + strlen(path) - strlen(".so"), ".so") == 0)
+            add_kinds(&own_plugins, path, (struct place){path, 0});
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+const struct descriptor *plugin_own_kind(size_t index)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_own_plugins);
+    list_each (known, &own_plugins.plugins, struct adapter, of_checker) {
+        if (index-- == 0)
+            return &known->kind.descriptor;
+    }
+    return NULL;
 }
 
 void plugin_check_settings(struct checker *checker, const struct slet_kind *kind,

@@ -31,7 +31,8 @@ Test(describing, every_example_is_valid_by_the_schema_and_a_slip_is_not)
     cr_assert_eq(glob("config/*.xml", 0, NULL, &found), 0);
     cr_assert_eq(glob("config/*/*.xml", GLOB_APPEND, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (strstr(scratch_read(found.gl_pathv[i]), "<runnel"))
+        const char *text = scratch_read(found.gl_pathv[i]);
+        if (strstr(text, "<runnel") && !strstr(text, "<plugin")) /* Its kinds are its own. */
             cr_assert(is_valid(xsd, found.gl_pathv[i]), "%s", found.gl_pathv[i]);
     }
     globfree(&found);

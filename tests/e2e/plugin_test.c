@@ -96,3 +96,27 @@ Test(lua, reload_sees_a_changed_script_and_its_timer_runs)
     process_await_out(&node.process, "new\n");
     node_stop(&node);
 }
+
+Test(lua, state_of_every_type_outlasts_a_restart)
+{
+    scratch_write(
+        "s.lua", "function receive(item)\n"
+                 "  if item.payload ~= 'tell' then\n"
+                 "    state = { [7] = item.payload, [true] = '\\xff' }; emit { payload = 'kept' }\n"
+                 "  elseif state[true] == '\\xff' then emit { payload = state[7] } end\n"
+                 "end");
+    struct node node = node_start(
+        "n", "<record topic='t'/>",
+        "<mesh name='m'><alpha kind='subscribe' topic='t' out='x'/><pi kind='lua' script='s.lua' "
+        "in='x' out='y'/><omega kind='file' path='out' in='y'/></mesh>");
+    const char *value = "{\"a\":[],\"b\":[-1,0.1,null,false,true,\"s\"]}",
+               *out = scratch_path("out");
+    node_command(&node, ARGS("pub", "t", value));
+    AWAIT(count_lines(scratch_read(out)) == 1);
+    node_stop(&node);
+    node_launch(&node);
+    node_command(&node, ARGS("pub", "t", "tell"));
+    AWAIT(count_lines(scratch_read(out)) == 2);
+    cr_assert_str_eq(scratch_read(out), scratch_printf("kept\n%s\n", value));
+    node_stop(&node);
+}
