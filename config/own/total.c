@@ -44,7 +44,7 @@ static const rn_kind total = {
     .help = "Sums numbers.",
     .inputs = RN_NAMES("in"),
     .outputs = RN_NAMES("out"),
-    .properties = (const rn_property[]){{"scale", RN_REAL, "a factor", .fallback = "1"}, {0}},
+    .properties = (const rn_property[]){{"scale", "a factor", RN_REAL, .fallback = "1"}, {0}},
     .state_size = sizeof(double),
     .receive = receive,
     .finish = finish,

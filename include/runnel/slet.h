@@ -31,8 +31,8 @@ typedef enum {
 /* An attribute that a config may give the kind. */
 typedef struct {
     const char *name;
-    rn_type type;
     const char *help; /* A phrase that completes "give it ...". */
+    rn_type type;
     bool required;
     const char *fallback;
     const char *const *choices; /* If set, the only values allowed, as made by RN_NAMES(). */

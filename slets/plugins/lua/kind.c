@@ -222,9 +222,9 @@ static void close_script(rn_slet *slet)
 }
 
 static const rn_property properties[] = {
-    {"script", RN_SCRIPT, "a file of Lua 5.4", .required = true, .check = check_syntax},
-    {"time-limit", RN_DURATION, "the processor time for one call", .fallback = "100ms"},
-    {"memory-limit", RN_SIZE, "the memory that the script may hold", .fallback = "16MiB"},
+    {"script", "a file of Lua 5.4", RN_SCRIPT, .required = true, .check = check_syntax},
+    {"time-limit", "the processor time for one call", RN_DURATION, .fallback = "100ms"},
+    {"memory-limit", "the memory that the script may hold", RN_SIZE, .fallback = "16MiB"},
     {0},
 };
 
