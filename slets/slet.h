@@ -97,6 +97,9 @@ void slet_emit(struct slet *slet, size_t port, struct items **items);
 /* Whether any channel is on that output port. */
 bool slet_is_connected(struct slet *slet, size_t port);
 
+/* Whether a source of its mesh is paused, so that a silence may not be the world's. */
+bool slet_is_starved(struct slet *slet);
+
 /* An inherit() for a kind whose restore() changes nothing if the bytes are of other settings. */
 bool slet_inherit_saved(struct slet *slet, struct slet *old);
 

@@ -220,6 +220,8 @@ static void finish(struct slet *slet)
 static enum progress work(struct slet *slet)
 {
     struct state *state = slet->state;
+    if (idle_of(slet) && slet_is_starved(slet))
+        state->last_arrival = slet_steady(slet);
     int64_t left = idle_of(slet) - (slet_steady(slet) - state->last_arrival);
     if (idle_of(slet) && left > 0) {
         slet_wake_after(slet, left);

@@ -47,6 +47,15 @@ bool slet_is_connected(struct slet *slet, size_t port)
     return false;
 }
 
+bool slet_is_starved(struct slet *slet)
+{
+    list_each (runner, &runner_of(slet)->mesh->runners, struct runner, of_mesh) {
+        if (runner_is_source(runner) && runner->deferred && runner_state(runner) == RUNNER_RUNNING)
+            return true;
+    }
+    return false;
+}
+
 bool slet_inherit_saved(struct slet *slet, struct slet *old)
 {
     const struct slet_kind *kind = runner_of(slet)->kind;
