@@ -29,11 +29,11 @@ static void add_part(struct slet *slet, struct event item, struct bytes payload)
 
 static void split_lines(struct slet *slet, const struct event *item)
 {
-    for (struct reader text = reader_of(item->payload); text.rest.size;) {
-        const char *end = memchr(text.rest.data, '\n', text.rest.size);
-        struct bytes line =
-            read_fixed(&text, end ? (size_t)(end + 1 - text.rest.data) : text.rest.size);
-        line.size -= end != NULL;
+    for (size_t start = 0; start < item->payload.size;) {
+        struct bytes line = {item->payload.data + start, item->payload.size - start};
+        const char *end = memchr(line.data, '\n', line.size);
+        line.size = end ? (size_t)(end - line.data) : line.size;
+        start += line.size + 1;
         line.size -= line.size && line.data[line.size - 1] == '\r';
         if (line.size)
             add_part(slet, *item, line);
