@@ -102,7 +102,7 @@ static rn_status read_settings(struct altered *altered, const struct xml_element
     if (checker->mistakes.count == 0)
         altered->plan.settings = settings_read(checker, altered->plan.descriptor, element);
     if (checker->mistakes.count == 0)
-        return RN_OK;
+        return slet_plan_check(&altered->plan, error);
 
     struct buffer report = {0}, place = {0};
     mistakes_report(&checker->mistakes, &report);

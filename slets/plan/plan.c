@@ -314,14 +314,19 @@ static void read_children(struct checker *checker, struct slet_plan *slet,
     }
 }
 
-static void check_slet(struct planner *planner, const struct slet_plan *plan)
+rn_status slet_plan_check(const struct slet_plan *plan, struct error *error)
 {
     struct slet slet = {.settings = plan->settings,
                         .children = plan->children,
                         .inputs = plan->input_ports,
                         .outputs = plan->output_ports};
+    return plan->kind->check ? plan->kind->check(&slet, error) : RN_OK;
+}
+
+static void check_slet(struct planner *planner, const struct slet_plan *plan)
+{
     struct error error;
-    if (plan->kind->check && plan->kind->check(&slet, &error) != RN_OK)
+    if (slet_plan_check(plan, &error) != RN_OK)
         MISTAKE(planner, plan->place, "%s", error.message);
 }
 

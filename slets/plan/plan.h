@@ -64,6 +64,9 @@ struct mesh_plan {
 /* Reads a <mesh>, and appends its plan to the list. */
 void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans);
 
+/* Whether its kind finds that its settings, each right by itself, go together. */
+rn_status slet_plan_check(const struct slet_plan *plan, struct error *error);
+
 /* Ranks the slets and marks feedback loops. Reports the loops that nothing would bound: by topics
  * or by files. */
 void mesh_plans_review_loops(struct checker *checker, const struct list *plans);

@@ -68,6 +68,7 @@ Test(flow_kinds, a_flag_steers_items_and_outlasts_a_change_of_the_rules)
     strstr(config, "> 0")[2] = '3';
     scratch_write(strrchr(node.config, '/') + 1, config);
     assert_contains(node_command(&node, ARGS("reload")).out, "replaced @m/r");
+    assert_contains(node_command(&node, ARGS("set", "@m/r", "default=q")).err, "no output");
     send_and_await(&node, "a", "3", "y");
     send_and_await(&node, "a", "4", "x");
     send_and_await(&node, "f", "false", "f");
