@@ -32,6 +32,11 @@ void expression_destroy(struct expression **expression)
     *expression = NULL;
 }
 
+const struct node *expression_nodes(const struct expression *expression)
+{
+    return expression->nodes;
+}
+
 bool expression_test(const struct expression *expression, struct subject *subject)
 {
     subject_begin(subject);

@@ -47,7 +47,8 @@ struct node {
 /* Frees the newest node of a text, and all the older ones. */
 void nodes_free(struct node *newest);
 
-/* The newest node of a template. */
+/* The newest node of each. */
+const struct node *expression_nodes(const struct expression *expression);
 const struct node *template_nodes(const struct template *template);
 
 /* Both need subject_begin() first. */

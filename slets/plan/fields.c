@@ -39,8 +39,8 @@ static const struct field *follow(const struct item_type *type, const struct nod
         /* Any two short names are near, such as x and y. */
         bool is_slip = near.best && (near.distance == 0 || strlen(near.best) > 2);
         bool is_open = type->sort == SORT_POSITION || type->sort == SORT_RECORD;
-        if (type->sort == SORT_POSITION && bytes_are(name, "alt"))
-            is_slip = false;
+        if (bytes_are(name, "alt") && is_slip && strcmp(near.best, "lat") == 0)
+            is_slip = false; /* An altitude is the usual company of a latitude. */
         if (!is_slip && is_open && !type->is_closed)
             return NULL;
 
@@ -63,22 +63,42 @@ static const struct item_type *type_of(struct review *review, const struct chann
     return channel->type ? channel->type : map_get(&review->known, MAP_KEY(channel));
 }
 
+/* Spends the complaint, which may be empty. */
+static void complain(struct review *review, const char *channel, struct buffer *complaint,
+                     struct place place)
+{
+    if (complaint->size)
+        mistake_at(&review->checker->mistakes, place, "channel \"%s\" %s", channel,
+                   buffer_string(complaint));
+    buffer_release(complaint);
+}
+
+static void review_buffer_key(struct review *review, const struct channel_plan *channel)
+{
+    for (const struct node *node = expression_nodes(channel->buffer.per); node;
+         node = node->older) {
+        struct buffer complaint = {0};
+        if (node->operation == OPERATION_PATH)
+            follow(type_of(review, channel), node->operands, &complaint);
+        complain(review, channel->name, &complaint, channel->place);
+    }
+}
+
 /* Of merged inputs, it is enough that one may have the field. */
 static void review_path(struct review *review, const struct node *path, struct place place)
 {
     struct buffer complaint = {0};
     const char *channel = NULL;
     list_each (input, &review->slet->inputs, struct binding, of_slet) {
+        if (input->port != 0)
+            continue;
         complaint.size = 0;
         channel = input->channel->name;
         follow(type_of(review, input->channel), path->operands, &complaint);
         if (!complaint.size)
             break;
     }
-    if (complaint.size)
-        mistake_at(&review->checker->mistakes, place, "channel \"%s\" %s", channel,
-                   buffer_string(&complaint));
-    buffer_release(&complaint);
+    complain(review, channel, &complaint, place);
 }
 
 static void review_nodes(struct review *review, const struct node *newest, struct place place)
@@ -198,9 +218,9 @@ static void review_slet(struct review *review, struct slet_plan *const *slet)
     const struct descriptor *descriptor = (*slet)->descriptor;
     review->slet = *slet;
 
-    /* With several ports, expressions may be about something that is put together from them. */
+    /* Behind any other port, expressions may be about something put together from several. */
     const char *const *ports = descriptor->inputs;
-    if (ports && !ports[1] && strcmp(ports[0], "*") != 0) {
+    if (ports && strcmp(ports[0], "in") == 0) {
         review_settings(review, descriptor, (*slet)->settings);
         for (const struct setting *const *child = (*slet)->children; child && *child; child++)
             review_settings(review, (*slet)->kind->child, *child);
@@ -232,6 +252,10 @@ void mesh_plans_review_fields(struct checker *checker, const struct list *plans)
         qsort(slets, count, sizeof(void *), compare_ranks);
         for (size_t i = 0; i < count; i++)
             review_slet(&review, &slets[i]);
+        list_each (channel, &mesh->channels, struct channel_plan, of_mesh) {
+            if (channel->buffer.per)
+                review_buffer_key(&review, channel);
+        }
     }
     map_release(&review.given);
     map_release(&review.known);

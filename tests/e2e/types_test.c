@@ -1,4 +1,6 @@
 /* Typed channels: what they let through, and what check finds before anything runs. */
+#include "base/buffer.h"
+#include "tests/support/dice.h"
 #include "tests/support/node.h"
 
 #include <criterion/criterion.h>
@@ -67,6 +69,48 @@ Test(types, each_sort_takes_its_own_values_and_no_others)
                     "rejected 9 items: channel \"a\" takes t, and field \"f0\" is not");
 }
 
+Test(types, every_item_comes_out_once_and_in_order_on_one_side_or_the_other)
+{
+    struct dice dice = {5};
+    struct buffer all = {0}, sides[2] = {0};
+    for (int i = 0; i < 5000; i++) {
+        bool is_bad = dice_one_in(&dice, i / 1000 % 2 ? 2 : 700);
+        const char *value = is_bad ? ".5" : "";
+        buffer_printf(&all, "{\"f\":%d%s}\n", i, value);
+        buffer_printf(&sides[is_bad], "{\"f\":%d%s}\n", i, value);
+    }
+    scratch_write("in", buffer_string(&all));
+    struct outcome outcome = runnel(
+        ARGS("run", "--once",
+             config(FIELD("type='int'") MESH("<channel name='a' type='t' rejects='b'/>" SOURCE
+                                             "<pi kind='select' select='item.f' in='b' out='c'/>"
+                                             "<omega kind='file' path='bad' in='c'/>"
+                                             "<omega kind='stdout' in='a'/>"))));
+    cr_assert_str_eq(outcome.out, buffer_string(&sides[0]));
+    cr_assert_str_eq(scratch_read(scratch_path("bad")), buffer_string(&sides[1]));
+    buffer_release(&all);
+    buffer_release(&sides[0]);
+    buffer_release(&sides[1]);
+}
+
+Test(types, media_goes_by_the_content_type_and_a_binary_reject_is_base64)
+{
+    struct node node = node_start(
+        "n", NULL,
+        MESH("<channel name='a' type='image/jpeg;width=160' topic='out' rejects='b'/>"
+             "<channel name='b' topic='out'/><alpha kind='subscribe' topic='in' out='a'/>"));
+    rn_client *client = node_client(&node);
+    cr_assert_eq(rn_subscribe(client, "out", NULL, NULL), RN_OK);
+    rn_publish_with(client, "in", "x", 1, RN_ENVELOPE(.content_type = "Image/JPEG; fps=1"));
+    cr_assert_str_eq(next_payload(client), "x");
+    rn_publish_with(client, "in", "\xff", 1, RN_ENVELOPE(.content_type = "image/png"));
+    cr_assert_str_eq(next_payload(client),
+                     "{\"reason\":\"it is image/png, not image/jpeg;width=160\","
+                     "\"item\":\"/w==\",\"encoding\":\"base64\"}");
+    rn_client_destroy(&client);
+    node_stop(&node);
+}
+
 Test(types, a_loop_that_fails_to_mend_its_rejects_ends)
 {
     scratch_write("in", "{}\n");
@@ -86,6 +130,10 @@ Test(types, check_names_each_mistake)
          "channel \"a\" has no field \"tmp\"; did you mean \"temp\"?"},
         {TYPED("<pi kind='window' size='1m' select='avg(Temp)' in='a' out='b'/>"),
          "has no field \"Temp\"; did you mean \"temp\"?"},
+        {TYPED("<pi kind='route' in='a' out='b'><rule to='b' test='rom = 1'/></pi>"),
+         "has no field \"rom\""},
+        {READING MESH("<channel name='a' type='reading' buffer='latest per rom'/>" SOURCE),
+         "has no field \"rom\""},
         {TYPED("<omega kind='publish' topic='x/{{gps.sped}}' in='c'/>"
                "<pi kind='select' select='*, 1 AS one' in='b' out='c'/>"
                "<pi kind='where' test='battery > 1' in='a' out='b'/>"),
