@@ -26,11 +26,11 @@ struct field {
 struct item_type {
     const char *name; /* Of media, the media type with its parameters. */
     enum sort sort;
+    bool is_closed;                  /* It is known to have no fields but these. */
     const struct item_type *element; /* Of a list; NULL for any. */
     struct field *fields;
     size_t field_count;
-    bool is_closed; /* It is known to have no fields but these. */
-    size_t weight;  /* How many fields it has, with those inside them. */
+    size_t weight; /* How many fields it has, with those inside them. */
     uint64_t fingerprint;
 };
 

@@ -118,7 +118,8 @@ static uint64_t fingerprint_of(const struct item_type *type, uint64_t seed)
 static const struct item_type *list_of(struct pool *pool, const struct item_type *element)
 {
     struct item_type *list = POOL_NEW(pool, struct item_type);
-    *list = (struct item_type){"list", SORT_LIST, element, .weight = element ? element->weight : 0,
+    *list = (struct item_type){"list", SORT_LIST, .element = element,
+                               .weight = element ? element->weight : 0,
                                .fingerprint = fingerprint_of(element, 0)};
     return list;
 }
