@@ -5,6 +5,7 @@
  * never calls another. What it emits is queued, and delivered once it has returned. */
 #pragma once
 
+#include "channels/buffer/window.h"
 #include "filters/filter.h"
 #include "slets/items.h"
 
@@ -32,6 +33,14 @@ enum progress {
     SLET_ENDED,   /* Will never emit again. */
 };
 
+/* The window that an input port needs. It shares its items with the channel's buffer and with the
+ * windows of other ports, and has the channel's bounds on bytes and keys. */
+struct port_need {
+    uint64_t count;               /* For each key. With 0, items stay until the slet lets go. */
+    const struct expression *per; /* The key, or NULL. */
+    bool is_notified;             /* New items bring a turn of work(), in place of receive(). */
+};
+
 /* The descriptor's ports make it a source (outputs only), a sink (inputs only) or a processor. Any
  * function may be NULL if the kind has no use for it. */
 struct slet_kind {
@@ -46,6 +55,10 @@ struct slet_kind {
     /* Before anything flows; it may wait. close() follows even if it fails. */
     rn_status (*open)(struct slet *slet, struct error *error);
     void (*close)(struct slet *slet);
+
+    /* Whether an input port needs a window, and which. It is asked before open(). A kind that has
+     * this must have a channel on each of its ports. */
+    bool (*needs)(const struct slet *slet, size_t port, struct port_need *need);
 
     /* Borrows the items; items_share() keeps them. */
     void (*receive)(struct slet *slet, size_t port, struct items *items);
@@ -102,6 +115,36 @@ bool slet_is_starved(struct slet *slet);
 
 /* An inherit() for a kind whose restore() changes nothing if the bytes are of other settings. */
 bool slet_inherit_saved(struct slet *slet, struct slet *old);
+
+/* A port that has a window. The slet may read all of it, mark items and let go of them. A window
+ * may change whenever the slet emits or returns. */
+struct port {
+    struct window *window;
+    uint64_t unread; /* The position from which its items are new. */
+};
+
+struct port *slet_port(struct slet *slet, size_t port);
+
+/* Each gives the oldest new item, or NULL. Once pulled, it is no longer new. */
+static inline struct window_slot *port_peek(const struct port *port)
+{
+    return window_from(port->window, port->unread);
+}
+
+static inline struct window_slot *port_pull(struct port *port)
+{
+    struct window_slot *slot = port_peek(port);
+    if (slot)
+        port->unread = slot->position + 1;
+    return slot;
+}
+
+/* An item's key as a window would have it, until the next call or emit. Empty if it is NULL. */
+struct bytes slet_key(struct slet *slet, const struct expression *key, const struct event *item);
+
+/* save() and restore() for a kind whose state is the windows of its ports. */
+void slet_save_ports(struct slet *slet, struct buffer *state);
+rn_status slet_restore_ports(struct slet *slet, struct bytes state, struct error *error);
 
 /* Each asks for a turn of work(): soon, after a while, or whenever the descriptor is readable. A
  * slet has one timer. A watched descriptor must stay open until close(). */

@@ -365,6 +365,18 @@ static void read_inputs(struct planner *planner, struct slet_plan *slet,
     bind_port(planner, (struct binding){slet, .channel = between, .place = slet->place}, false);
 }
 
+static void refuse_unbound_ports(struct planner *planner, const struct slet_plan *slet)
+{
+    for (size_t port = 0; slet->inputs.count && slet->input_ports[port]; port++) {
+        bool is_bound = false;
+        list_each (input, &slet->inputs, struct binding, of_slet)
+            is_bound |= input->port == port;
+        if (!is_bound)
+            MISTAKE(planner, slet->place, "port \"%s\" has no channel; add %s:CHANNEL to in",
+                    slet->input_ports[port], slet->input_ports[port]);
+    }
+}
+
 static void read_slet(struct planner *planner, const struct xml_element *element)
 {
     struct checker *checker = planner->checker;
@@ -385,6 +397,8 @@ static void read_slet(struct planner *planner, const struct xml_element *element
     }
     read_inputs(planner, slet, element, common);
     read_side(planner, slet, common, OUT);
+    if (slet->kind && slet->kind->needs)
+        refuse_unbound_ports(planner, slet);
     if (slet->descriptor && checker->mistakes.count == mistakes)
         check_slet(planner, slet);
 }

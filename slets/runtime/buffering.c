@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "channels/batch.h"
 #include "channels/buffer/vault.h"
+#include "slets/runtime/ports.h"
 
 #include <inttypes.h>
 
@@ -170,16 +171,31 @@ static void add(struct buffering *buffering, struct kept *item)
                buffering_key(buffering->meshes, buffering->plan.per, item->event));
 }
 
-void buffering_put(struct channel *channel, const struct items *items)
+void buffering_put(struct meshes *meshes, struct channel *channel, const struct items *items,
+                   unsigned laps)
 {
-    struct meshes *meshes = channel->buffering->meshes;
     int64_t now = now_of(meshes);
     for (size_t i = 0; i < items->count; i++) {
         struct kept *item = kept_new(&items->events[i], ++meshes->last_position, now);
-        add(channel->buffering, item);
+        if (channel->buffering)
+            add(channel->buffering, item);
+        list_each (reader, &channel->readers, struct joint, of_channel) {
+            if (port_has_window(reader))
+                port_add(reader, item);
+        }
         kept_release(&item);
     }
-    review(channel);
+    if (channel->buffering)
+        review(channel);
+    list_each (reader, &channel->readers, struct joint, of_channel) {
+        if (port_has_window(reader))
+            port_announce(reader, items->count, laps);
+    }
+}
+
+const struct window *buffering_window(const struct channel *channel)
+{
+    return channel->buffering ? channel->buffering->window : NULL;
 }
 
 bool channel_read(struct channel *channel, uint64_t *position,
@@ -380,6 +396,8 @@ void buffering_adapt(struct meshes *meshes)
             adapt(meshes, channel);
     }
     pthread_mutex_unlock(&meshes->shape);
+    list_each (runner, &meshes->runners, struct runner, of_node)
+        ports_adapt(runner);
     graph_review_blockers(meshes);
     uv_timer_start(&meshes->upkeep, on_upkeep, UPKEEP_MILLISECONDS, UPKEEP_MILLISECONDS);
 }

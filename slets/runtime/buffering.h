@@ -20,8 +20,12 @@ rn_status channel_restore(struct channel *channel, struct bytes state, struct er
 
 /* The rest is for the runtime's own files. */
 
-/* Keeps what the channel's windows want of the items. */
-void buffering_put(struct channel *channel, const struct items *items);
+/* Keeps one copy of each item, for the channel's buffer and the windows of its readers. */
+void buffering_put(struct meshes *meshes, struct channel *channel, const struct items *items,
+                   unsigned laps);
+
+/* What the buffer holds in memory, or NULL if there is no buffer. */
+const struct window *buffering_window(const struct channel *channel);
 
 /* Makes every buffer agree with its channel's plan, after the graph has changed. */
 void buffering_adapt(struct meshes *meshes);

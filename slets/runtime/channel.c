@@ -1,6 +1,7 @@
 /* What happens to items in a channel. */
 #include "slets/doors/doors.h"
 #include "slets/runtime/buffering.h"
+#include "slets/runtime/ports.h"
 #include "slets/runtime/rejects.h"
 #include "slets/runtime/state.h"
 
@@ -32,9 +33,11 @@ static void carry(struct meshes *meshes, struct channel *channel, struct items *
     tally_add(&channel->items, items->count);
     if (channel->taps_generation != taps_generation(meshes->setup.taps))
         doors_review_tap(meshes, channel);
-    if (channel->buffering)
-        buffering_put(channel, items);
+    if (channel->buffering || channel->has_port_windows)
+        buffering_put(meshes, channel, items, laps);
     list_each (reader, &channel->readers, struct joint, of_channel) {
+        if (channel->has_port_windows && port_is_notified(reader))
+            continue;
         struct delivery delivery = {reader->runner, reader->port, items_share(items), laps};
         buffer_append(&meshes->deliveries, MAP_KEY(delivery));
     }

@@ -97,6 +97,7 @@ void graph_join(struct runner *runner, size_t port, struct channel *channel, boo
 {
     struct joint *joint = memory_resize(NULL, sizeof *joint);
     *joint = (struct joint){.runner = runner, .port = port, .channel = channel};
+    channel->has_port_windows |= !is_output && runner->kind->needs;
     list_append(is_output ? &runner->outputs : &runner->inputs, &joint->of_runner);
     list_append(is_output ? &channel->writers : &channel->readers, &joint->of_channel);
 }

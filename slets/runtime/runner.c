@@ -2,6 +2,7 @@
  * crash, and handing over to its replacement. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "slets/runtime/ports.h"
 #include "slets/runtime/state.h"
 
 #include <inttypes.h>
@@ -53,6 +54,7 @@ struct runner *runner_new(struct meshes *meshes, struct mesh *mesh, const struct
 rn_status runner_open(struct runner *runner, struct error *error)
 {
     runner->slet.state = memory_zeroed(runner->kind->state_size);
+    ports_open(runner);
     runner->is_open = true;
     runner->opened_at = slet_steady(&runner->slet);
     rn_status status = runner->kind->open ? runner->kind->open(&runner->slet, error) : RN_OK;
@@ -218,6 +220,7 @@ static void restart(struct runner *runner)
 static void free_runner(uv_handle_t *timer)
 {
     struct runner *runner = timer->data;
+    ports_close(runner);
     edition_release(&runner->edition);
     free(runner->name);
     free(runner);
@@ -269,6 +272,7 @@ void runner_retire(struct runner *runner, struct runner *successor)
         successor->predecessor = runner;
         enter(successor, RUNNER_WAITING);
         pass_inbox(runner, successor);
+        ports_pass(runner, successor);
     }
     runner->slet.retired_at = slet_time(&runner->slet);
     runner->due = slet_steady(&runner->slet) + RETIRE_WITHIN;
@@ -358,6 +362,7 @@ bool runner_begin_turn(struct runner *runner)
          (!runner_is_source(runner) || (runner->kind->catch_up && !runner->is_finished)));
     if (has_work && runner_is_source(runner))
         runner->deferred = runner->blockers || !runner->meshes->begun || checkpoint_pauses(runner);
+    has_work = has_work && ports_begin_turn(runner);
     return has_work && runner->is_open && !runner->has_crashed && runner->kind->work &&
            !(runner->deferred && runner_is_source(runner));
 }

@@ -58,6 +58,7 @@ struct channel {
     uint64_t taps_generation;
     tally items, rejected;
     struct buffering *buffering; /* Or NULL. */
+    bool has_port_windows;       /* Or has had. */
     size_t blockers;             /* The backlogged slets that it feeds, directly or not. */
     uint64_t visit;
 };
@@ -119,6 +120,7 @@ struct runner {
     /* Items that it cannot take just now, in order. */
     struct list inbox;
     size_t inbox_size;
+    struct port_states *ports; /* If its kind needs windows. */
     struct journal journal;
 
     enum load load;
