@@ -4,6 +4,7 @@
 #include "channels/archive/archive.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 enum {
@@ -165,6 +166,7 @@ struct reading {
     void *context;
     int64_t too_old;
     bool has_enough;
+    uint64_t damaged;
 };
 
 static bool on_event(void *context, const struct event *stored)
@@ -183,7 +185,8 @@ static bool on_event(void *context, const struct event *stored)
 /* What expires under a reader is no longer in the buffer, and vault_maintain() has counted it. */
 static void on_gap(void *context, uint64_t count, const char *reason)
 {
-    (void)context, (void)count, (void)reason;
+    struct reading *reading = context;
+    reading->damaged += strstr(reason, "damaged") ? count : 0;
 }
 
 rn_status vault_read(struct vault *vault, uint64_t *position, int64_t now,
@@ -203,5 +206,24 @@ rn_status vault_read(struct vault *vault, uint64_t *position, int64_t now,
         status = archive_read(vault->reader, &query,
                               &(struct archive_visitor){&reading, on_event, on_gap}, error);
     *position = query.from_seq;
+    if (status == RN_OK && reading.damaged)
+        return FAIL(error, RN_FAILED,
+                    "up to %" PRIu64 " items in %s are damaged; run runnel archive repair on it",
+                    reading.damaged, vault->folder);
     return status;
+}
+
+static bool note_arrival(void *arrival, const struct event *item)
+{
+    *(int64_t *)arrival = item->published;
+    return true;
+}
+
+int64_t vault_last_arrival(struct vault *vault, int64_t now)
+{
+    struct error error; /* The next call meets it again. */
+    int64_t arrival = INT64_MIN;
+    if (open_once(vault, &error) == RN_OK)
+        vault_read(vault, &(uint64_t){vault_last(vault)}, now, note_arrival, &arrival, &error);
+    return arrival;
 }

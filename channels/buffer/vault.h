@@ -29,5 +29,8 @@ rn_status vault_read(struct vault *vault, uint64_t *position, int64_t now,
 /* The position of the newest item, or 0. */
 uint64_t vault_last(const struct vault *vault);
 
+/* When the newest item arrived, or INT64_MIN. */
+int64_t vault_last_arrival(struct vault *vault, int64_t now);
+
 /* With `newer` items in memory, that count towards the form. It has no keys. */
 struct window_fill vault_fill(const struct vault *vault, uint64_t newer);

@@ -26,6 +26,7 @@ struct buffering {
     struct vault *vault;
     bool blocks, disk_has_failed;
     int64_t next_maintenance, next_complaint;
+    int64_t stored_until; /* What arrived by then was in the vault before it took over. */
     uint64_t other_drops; /* Than those that the present window and vault have counted. */
     tally items, size, keys, disk, dropped;
 };
@@ -209,10 +210,10 @@ bool channel_read(struct channel *channel, uint64_t *position,
     if (buffering->vault) {
         struct error error;
         write_out(channel);
-        if (vault_read(buffering->vault, position, now, visit, context, &error) == RN_OK)
-            return *position <= vault_last(buffering->vault);
-        note_disk(channel, RN_FAILED, &error);
-        return false;
+        uint64_t start = *position;
+        if (vault_read(buffering->vault, position, now, visit, context, &error) != RN_OK)
+            note_disk(channel, RN_FAILED, &error);
+        return *position > start && *position > 1 && *position <= vault_last(buffering->vault);
     }
     window_each (slot, buffering->window, *position) {
         *position = slot->position + 1;
@@ -331,6 +332,8 @@ static bool add_stored(void *context, const struct event *stored)
 {
     struct channel *channel = context;
     struct buffering *buffering = channel->buffering;
+    if (stored->published <= buffering->stored_until)
+        return true;
     struct kept *item = kept_new(stored, ++buffering->meshes->last_position, stored->published);
     add(buffering, item);
     kept_release(&item);
@@ -349,16 +352,23 @@ static void take_over(struct channel *channel, struct buffering *old)
     fresh->other_drops = tally_read(&old->dropped);
     tally_set(&fresh->dropped, fresh->other_drops);
     window_expire(old->window, now);
-    if (old->vault && !(fresh->vault && fresh->plan.spills == old->plan.spills)) {
+    bool has_same_folder = old->vault && fresh->vault && fresh->plan.spills == old->plan.spills;
+    fresh->stored_until =
+        fresh->vault && !has_same_folder ? vault_last_arrival(fresh->vault, now) : INT64_MIN;
+    if (old->vault && !has_same_folder) {
         if (vault_take(old->vault, old->window, now, &error) != RN_OK ||
             vault_read(old->vault, &position, now, add_stored, channel, &error) != RN_OK)
             note_disk(channel, RN_FAILED, &error);
-        window_each (slot, old->window, 0)
-            add_stored(channel, slot->item->event);
-        return;
     }
-    window_each (slot, old->window, 0)
-        add(fresh, slot->item);
+    window_each (slot, old->window, 0) {
+        if (slot->item->arrived <= fresh->stored_until)
+            continue;
+        struct kept *item = old->vault ? kept_new(slot->item->event, ++fresh->meshes->last_position,
+                                                  slot->item->arrived)
+                                       : kept_share(slot->item);
+        add(fresh, item);
+        kept_release(&item);
+    }
 }
 
 static void adapt(struct meshes *meshes, struct channel *channel)

@@ -1,6 +1,7 @@
 /* Meshes, channels and the joints between them and slets; and how back-pressure spreads upstream.
  */
 #include "slets/runtime/buffering.h"
+#include "slets/runtime/ports.h"
 #include "slets/runtime/state.h"
 
 struct edition *edition_new(void *owner, void (*release)(void *owner))
@@ -97,7 +98,7 @@ void graph_join(struct runner *runner, size_t port, struct channel *channel, boo
 {
     struct joint *joint = memory_resize(NULL, sizeof *joint);
     *joint = (struct joint){.runner = runner, .port = port, .channel = channel};
-    channel->has_port_windows |= !is_output && runner->kind->needs;
+    channel->has_port_windows |= !is_output && port_has_window(joint);
     list_append(is_output ? &runner->outputs : &runner->inputs, &joint->of_runner);
     list_append(is_output ? &channel->writers : &channel->readers, &joint->of_channel);
 }

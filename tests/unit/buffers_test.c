@@ -251,6 +251,7 @@ Test(buffers, a_reload_keeps_what_the_new_form_would)
         {"buffer='last 7' overflow='spill'", "3 4 5 6 7 8 9 "},
         {"buffer='last 6' overflow='spill'", "4 5 6 7 8 9 "},
         {"buffer='latest per payload() > 4'", "4 9 "},
+        {"buffer='all'", "2 3 4 5 6 7 8 9 "},
         {"", ""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
