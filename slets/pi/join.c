@@ -68,21 +68,31 @@ static bool needs(const struct slet *slet, size_t port, struct port_need *need)
     return !is_look_up || port == RIGHT;
 }
 
-static rn_status open_join(struct slet *slet, struct error *error)
+static bool keeps_unmatched(const struct slet *slet, enum side side)
 {
-    struct join *join = slet->state;
     const char *unmatched = slet->settings[UNMATCHED].text;
-    for (enum side side = LEFT; side < SIDES; side++) {
-        join->sides[side].keeps_unmatched =
-            strcmp(unmatched, "both") == 0 || strcmp(unmatched, slet->inputs[side]) == 0;
-        join->sides[side].times[0] = join->sides[side].times[1] = INT64_MIN;
-        join->sides[side].heard_at = slet_time(slet);
-    }
+    return strcmp(unmatched, "both") == 0 || strcmp(unmatched, slet->inputs[side]) == 0;
+}
+
+static rn_status check(const struct slet *slet, struct error *error)
+{
     if (!slet->settings[WITHIN].text &&
-        (join->sides[RIGHT].keeps_unmatched || slet->settings[LATENESS].text))
+        (keeps_unmatched(slet, RIGHT) || slet->settings[LATENESS].text))
         return FAIL(error, RN_INVALID,
                     "a join without within is a look-up, which has no lateness and no unmatched "
                     "right items; add within, or remove them");
+    return RN_OK;
+}
+
+static rn_status open_join(struct slet *slet, struct error *error)
+{
+    (void)error;
+    struct join *join = slet->state;
+    for (enum side side = LEFT; side < SIDES; side++) {
+        join->sides[side].keeps_unmatched = keeps_unmatched(slet, side);
+        join->sides[side].times[0] = join->sides[side].times[1] = INT64_MIN;
+        join->sides[side].heard_at = slet_time(slet);
+    }
     return RN_OK;
 }
 
@@ -264,6 +274,7 @@ const struct slet_kind join_processor = {
     .descriptor = {"join", "Pairs items by key: within a time, or with the latest on the right.",
                    properties, NAMES("left", "right"), NAMES("out")},
     .state_size = sizeof(struct join),
+    .check = check,
     .open = open_join,
     .close = close_join,
     .needs = needs,

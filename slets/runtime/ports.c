@@ -264,7 +264,13 @@ rn_status slet_restore_ports(struct slet *slet, struct bytes state, struct error
         fits = buffering_load_window(runner->meshes, port->port.window, port->need.per, &reader);
     }
     slet_wake(slet);
-    if (!fits || reader.rest.size)
-        return FAIL(error, RN_FAILED, "the saved windows do not fit its present settings");
-    return RN_OK;
+    if (fits && !reader.rest.size)
+        return RN_OK;
+    for (size_t i = 0; i < runner->ports->count; i++) {
+        struct port *port = &runner->ports->all[i].port;
+        port->unread = 0;
+        if (port->window)
+            window_release_before(port->window, UINT64_MAX);
+    }
+    return FAIL(error, RN_FAILED, "the saved windows do not fit its present settings");
 }

@@ -199,6 +199,8 @@ Test(buffers, mistakes_name_the_way_out)
     }
     cr_assert_null(load(LEFT RIGHT "<pi kind='join' on='k' in='a b' out='c'/>"));
     cr_assert(strstr(buffer_string(&running.text), "add right:CHANNEL"));
+    cr_assert_null(load(LEFT RIGHT JOIN("on='k' unmatched='both'")));
+    cr_assert(strstr(buffer_string(&running.text), "add within"));
 }
 
 Test(buffers, blocking_pauses_the_source_and_drops_nothing)
