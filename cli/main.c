@@ -14,6 +14,7 @@
     ROW(kinds) \
     ROW(graph) \
     ROW(reload) \
+    ROW(pull) \
     ROW(set) \
     ROW(pub) \
     ROW(sub) \

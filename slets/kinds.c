@@ -6,6 +6,7 @@ extern const struct slet_kind file_sink, publish_sink, set_sink, stdout_sink;
 extern const struct slet_kind window_processor;
 extern const struct slet_kind merge_processor, route_processor, split_processor, timer_source;
 extern const struct slet_kind exec_source, exec_processor, exec_sink;
+extern const struct slet_kind sqlite_source, sqlite_sink;
 
 const struct slet_kind *const slet_kinds[] = {
     &file_source,
@@ -24,5 +25,7 @@ const struct slet_kind *const slet_kinds[] = {
     &exec_source,
     &exec_processor,
     &exec_sink,
+    &sqlite_source,
+    &sqlite_sink,
     NULL,
 };

@@ -9,6 +9,8 @@
 #include "filters/filter.h"
 #include "slets/items.h"
 
+struct query;
+
 /* What all the slets of a node have in common. */
 struct slet_host {
     bool once;                        /* A source that would poll for ever takes one reading. */
@@ -41,6 +43,12 @@ struct port_need {
     bool is_notified;             /* New items bring a turn of work(), in place of receive(). */
 };
 
+enum nature {
+    NATURE_STATEFUL,
+    NATURE_STATELESS, /* What it emits for an item depends on that alone, and leaves at once. */
+    NATURE_PASSING,   /* Stateless, and it changes no item. */
+};
+
 /* The descriptor's ports make it a source (outputs only), a sink (inputs only) or a processor. Any
  * function may be NULL if the kind has no use for it. */
 struct slet_kind {
@@ -71,6 +79,14 @@ struct slet_kind {
      * its next turn is sure to find whatever has been published for it. It may wait briefly. Once
      * retired, such a source goes on until it has all that came before, and then ends. */
     bool (*catch_up)(struct slet *slet);
+
+    /* Marks a source that answers pulls; see query/query.h. It goes by the settings alone, and may
+     * wait briefly. */
+    rn_status (*pull)(struct slet *slet, struct query *query, struct error *error);
+
+    /* Of a processor, by its settings and ports; stateful if NULL. A pull goes through any other,
+     * by way of a copy that may only emit and reject. */
+    enum nature (*nature)(const struct slet *slet);
 
     /* No more items may come, so it gives out what it is holding back, such as open windows. */
     void (*finish)(struct slet *slet);

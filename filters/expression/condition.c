@@ -37,6 +37,11 @@ const struct node *expression_nodes(const struct expression *expression)
     return expression->nodes;
 }
 
+const struct node *expression_root(const struct expression *expression)
+{
+    return expression->root;
+}
+
 bool expression_test(const struct expression *expression, struct subject *subject)
 {
     subject_begin(subject);

@@ -51,6 +51,8 @@ void nodes_free(struct node *newest);
 const struct node *expression_nodes(const struct expression *expression);
 const struct node *template_nodes(const struct template *template);
 
+const struct node *expression_root(const struct expression *expression);
+
 /* Both need subject_begin() first. */
 struct value node_evaluate(const struct node *node, struct subject *subject);
 enum truth node_test(const struct node *node, struct subject *subject);

@@ -5,6 +5,7 @@
 #include "connectors/client/client.h"
 #include "slets/doors/doors.h"
 #include "slets/doors/properties.h"
+#include "slets/query/pull.h"
 
 static desk_verb describe;
 
@@ -13,6 +14,7 @@ static const struct verb {
     desk_verb *run;
 } verbs[] = {
     {"describe", describe},
+    {"pull", pull_answer},
     {"set", properties_answer},
 };
 

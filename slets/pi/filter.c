@@ -27,4 +27,10 @@ static void receive(struct slet *slet, size_t port, struct items *items)
     slet_emit(slet, 0, &out);
 }
 
-const struct slet_kind filter_slet = {.receive = receive};
+static enum nature nature(const struct slet *slet)
+{
+    (void)slet;
+    return NATURE_STATELESS;
+}
+
+const struct slet_kind filter_slet = {.receive = receive, .nature = nature};

@@ -288,6 +288,11 @@ static rn_status restore(struct slet *slet, struct bytes bytes, struct error *er
     return RN_OK;
 }
 
+static enum nature nature(const struct slet *slet)
+{
+    return mode_of(slet) == ARRIVAL ? NATURE_PASSING : NATURE_STATEFUL;
+}
+
 const struct slet_kind merge_processor = {
     .descriptor = {"merge", "Takes several inputs in turn, or combines their items.", properties,
                    .inputs = NAMES("*"), .outputs = NAMES("out", "unmatched")},
@@ -296,6 +301,7 @@ const struct slet_kind merge_processor = {
     .open = open_merge,
     .close = close_merge,
     .receive = receive,
+    .nature = nature,
     .finish = finish,
     .inherit = slet_inherit_saved,
     .save = save,

@@ -232,6 +232,12 @@ static rn_status restore(struct slet *slet, struct bytes bytes, struct error *er
     return saved.failed ? FAIL(error, RN_INVALID, "the saved flags are damaged") : RN_OK;
 }
 
+static enum nature nature(const struct slet *slet)
+{
+    bool has_flags = slet->inputs[1] != NULL;
+    return has_flags ? NATURE_STATEFUL : NATURE_PASSING;
+}
+
 const struct slet_kind route_processor = {
     .descriptor = {"route", "Chooses each item's outputs by content, time of day and flags.",
                    properties, .inputs = NAMES("in", "*"), .outputs = NAMES("*")},
@@ -241,6 +247,7 @@ const struct slet_kind route_processor = {
     .open = open_route,
     .close = close_route,
     .receive = receive,
+    .nature = nature,
     .inherit = slet_inherit_saved,
     .save = save,
     .restore = restore,

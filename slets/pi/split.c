@@ -81,10 +81,17 @@ static void close_split(struct slet *slet)
     buffer_release(&state->element);
 }
 
+static enum nature nature(const struct slet *slet)
+{
+    (void)slet;
+    return NATURE_STATELESS;
+}
+
 const struct slet_kind split_processor = {
     .descriptor = {"split", "Makes an item of each element of a list, or of each line.", properties,
                    .inputs = NAMES("in"), .outputs = NAMES("out")},
     .state_size = sizeof(struct state),
     .close = close_split,
     .receive = receive,
+    .nature = nature,
 };

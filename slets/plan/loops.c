@@ -177,8 +177,9 @@ static void add_unconditional_paths(struct graph *graph, struct mistakes *mistak
             if (!slet->descriptor || slet->descriptor->inputs)
                 continue;
             struct inlet *inlet = POOL_NEW(&graph->pool, struct inlet);
-            *inlet = (struct inlet){slet, text_of_type(slet, pattern_type),
-                                    text_of_type(slet, path_type), inlets};
+            /* A database is made to be read and written at once. */
+            const char *path = slet->kind->pull ? NULL : text_of_type(slet, path_type);
+            *inlet = (struct inlet){slet, text_of_type(slet, pattern_type), path, inlets};
             inlets = inlet;
         }
         add_rejects(graph, mesh);

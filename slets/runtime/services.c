@@ -31,6 +31,8 @@ void slet_emit(struct slet *slet, size_t port, struct items **items)
     if (!*items)
         return;
     note_success(runner, (*items)->count);
+    if (runner->capture)
+        runner->capture(runner, port, *items);
     list_each (output, &runner->outputs, struct joint, of_runner) {
         if (output->port == port)
             channel_put(output->channel, *items, runner);
@@ -183,6 +185,8 @@ void runner_end_log_window(struct runner *runner)
 
 static bool may_log(struct runner *runner)
 {
+    if (runner->capture)
+        return false;
     int64_t now = clock_steady();
     if (now >= runner->log_window_end) {
         runner_end_log_window(runner);

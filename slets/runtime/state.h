@@ -129,6 +129,9 @@ struct runner {
     uint64_t visit;  /* The last walk upstream that reached it. */
     struct runner *next_to_visit;
 
+    /* Set only in a pull's copy of a slet, which has no joints: where its output goes. */
+    void (*capture)(struct runner *runner, size_t port, const struct items *items);
+
     struct runner *predecessor, *successor;
     int64_t opened_at, due; /* When it is to be restarted, or to have retired. */
     unsigned crashes;       /* In a row. */

@@ -1,0 +1,228 @@
+#include "slets/query/pull.h"
+
+#include "channels/batch.h"
+#include "slets/query/conveyor.h"
+#include "slets/query/query.h"
+#include "slets/query/trails.h"
+#include "slets/runtime/buffering.h"
+
+#include <inttypes.h>
+
+enum {
+    PAGE_MAX_SIZE = PAYLOAD_MAX_SIZE - 64 * KIB,
+    PAGE_MAX_READ = 8192 /* Items, kept or not, so that the meshes get their turns in between. */
+};
+
+extern const struct filter_kind select_filter, where_filter;
+
+struct pull {
+    const char *where_text, *select_text;
+    struct expression *where;
+    struct selection *select;
+    uint64_t limit;
+
+    struct trails trails;
+    uint64_t trail, position; /* Where it has got to. */
+
+    struct conveyor *conveyor; /* Of that trail. */
+    struct passage *passage;
+    struct batch_writer page;
+    size_t read;
+    bool has_failed;
+    struct error *error;
+};
+
+/* A cursor is the trails' fingerprint, a trail and a position in it, in hex. */
+static rn_status read_cursor(struct pull *pull, const char *cursor)
+{
+    char *rest;
+    uint64_t fingerprint = strtoull(cursor, &rest, 16);
+    pull->trail = strtoull(rest, &rest, 16);
+    pull->position = strtoull(rest, &rest, 16);
+    if (fingerprint != pull->trails.fingerprint)
+        return FAIL(pull->error, RN_FAILED, "the mesh changed between two pages; pull again");
+    if (*rest || pull->trail >= pull->trails.count)
+        return FAIL(pull->error, RN_INVALID, "the cursor is not one that a page gave");
+    return RN_OK;
+}
+
+static rn_status prepare(struct pull *pull, const struct request *request)
+{
+    struct error *error = pull->error;
+    const char *cursor = NULL;
+    json_int_t limit = INT64_MAX;
+    if (!request->channel)
+        return FAIL(error, RN_REFUSED, "\"%s\" is a slet; pull one of its channels",
+                    request->runner->name);
+    if (json_unpack((json_t *)request->arguments, "{s?s s?s s?s s?I}", "where", &pull->where_text,
+                    "select", &pull->select_text, "cursor", &cursor, "limit", &limit) ||
+        limit < 0)
+        return FAIL(error, RN_INVALID, "where, select and cursor must be text, and limit a count");
+    pull->limit = (uint64_t)limit;
+    if ((pull->where_text && expression_compile(bytes_of(pull->where_text), &pull->where, error)) ||
+        (pull->select_text && selection_compile(bytes_of(pull->select_text), &pull->select, error)))
+        return RN_INVALID;
+    rn_status status = trails_find(&pull->trails, request->channel, error);
+    return status == RN_OK && cursor ? read_cursor(pull, cursor) : status;
+}
+
+static bool page_has_room(const struct pull *pull)
+{
+    return !pull->has_failed && pull->read < PAGE_MAX_READ && pull->page.count < pull->limit &&
+           !batch_writer_is_full(&pull->page);
+}
+
+static void add_to_page(struct pull *pull, const struct event *item)
+{
+    static const char nobody[ORIGIN_SIZE];
+    struct passage *passage = pull->passage;
+    passage_begin(passage, item);
+    if (pull->page.count == pull->limit)
+        return;
+    if (pull->where && !expression_test(pull->where, passage->subject))
+        return;
+    if (pull->select && passage_select(passage, pull->select) == VERDICT_REJECT) {
+        pull->has_failed = FAIL(pull->error, true, "select: %s", passage->reason.message);
+        return;
+    }
+    struct event result = passage->item;
+    result.origin = result.origin ? result.origin : nobody;
+    batch_append(&pull->page, &result);
+}
+
+static bool take_result(void *context, const struct event *item)
+{
+    struct pull *pull = context;
+    add_to_page(pull, item);
+    if (pull->page.events.size > PAGE_MAX_SIZE)
+        pull->has_failed = FAIL(pull->error, true,
+                                "what one item gives is too large for a page; "
+                                "ask for less with --where or --select");
+    return !pull->has_failed;
+}
+
+static bool visit(void *context, const struct event *item)
+{
+    struct pull *pull = context;
+    pull->read++;
+    conveyor_carry(pull->conveyor, item);
+    return page_has_room(pull);
+}
+
+/* As far as they are understood. Both filters have one setting. */
+static void list_stages(struct pull *pull, const struct leg *leg, struct query *query)
+{
+    struct stage *stages = pool_zeroed(&pull->trails.pool, (2 * leg->depth + 3) * sizeof *stages);
+    query->stages = stages;
+    for (;; leg = leg->next) {
+        query->stage_count += leg_type(leg) != NULL;
+        if (!leg->next)
+            break;
+        const struct runner *runner = leg->input->runner;
+        if (runner->slet.filter == &where_filter)
+            stages[query->stage_count].where = runner->slet.settings->compiled;
+        else if (runner->slet.filter == &select_filter)
+            stages[query->stage_count].select = runner->slet.settings->compiled;
+        else if (runner->kind->nature(&runner->slet) != NATURE_PASSING)
+            return;
+        query->stage_count++;
+    }
+    if (pull->where)
+        stages[query->stage_count++].where = pull->where;
+    if (pull->select)
+        stages[query->stage_count++].select = pull->select;
+}
+
+static rn_status ask_source(struct pull *pull, const struct trail *trail, struct query *query)
+{
+    list_stages(pull, trail->first, query);
+    rn_status status = trail->source->kind->pull(&trail->source->slet, query, pull->error);
+    if (status != RN_OK)
+        error_prefix(pull->error, "source \"%s\": ", trail->source->name);
+    return status;
+}
+
+static rn_status fill_page(struct pull *pull)
+{
+    while (pull->trail < pull->trails.count && page_has_room(pull)) {
+        const struct trail *trail = &pull->trails.all[pull->trail];
+        struct query query = {.visit = visit, .context = pull, .position = pull->position};
+        rn_status status =
+            conveyor_new(trail->first, take_result, pull, &pull->conveyor, pull->error);
+        if (status == RN_OK && trail->source)
+            status = ask_source(pull, trail, &query);
+        else if (status == RN_OK)
+            query.has_more = channel_read(trail->first->channel, &query.position, visit, pull);
+        conveyor_destroy(&pull->conveyor);
+        if (status != RN_OK)
+            return RN_FAILED;
+        pull->position = query.has_more ? query.position : 0;
+        pull->trail += !query.has_more;
+    }
+    return pull->has_failed ? RN_FAILED : RN_OK;
+}
+
+static rn_status explain_trail(struct pull *pull, const struct trail *trail, struct buffer *out)
+{
+    if (trail->source) {
+        buffer_printf(out, "source %s (%s): ", trail->source->name,
+                      trail->source->plan->descriptor->name);
+        if (ask_source(pull, trail, &(struct query){.explanation = out}) != RN_OK)
+            return RN_FAILED;
+        buffer_append_byte(out, '\n');
+    } else {
+        buffer_printf(out, "buffer of %s: read in full\n", trail->first->channel->name);
+    }
+    for (const struct leg *leg = trail->first; leg->next; leg = leg->next) {
+        const struct runner *runner = leg->input->runner;
+        buffer_printf(out, "  slet %s (%s): %s -> %s\n", runner->name,
+                      runner->plan->descriptor->name, leg->channel->name, leg->next->channel->name);
+    }
+    return RN_OK;
+}
+
+static rn_status explain(struct pull *pull, const struct request *request, struct buffer *out)
+{
+    for (size_t i = 0; i < pull->trails.count; i++) {
+        if (explain_trail(pull, &pull->trails.all[i], out) != RN_OK)
+            return RN_FAILED;
+    }
+    const char *channel = request->channel->name, *node = request->meshes->setup.node_name;
+    if (pull->where)
+        buffer_printf(out, "channel %s on %s: where %s\n", channel, node, pull->where_text);
+    if (pull->select)
+        buffer_printf(out, "channel %s on %s: select %s\n", channel, node, pull->select_text);
+    return RN_OK;
+}
+
+static void write_answer(const struct pull *pull, struct bytes explanation, struct buffer *answer)
+{
+    struct buffer cursor = {0};
+    if (pull->trail < pull->trails.count && pull->page.count < pull->limit)
+        buffer_printf(&cursor, "%" PRIx64 " %" PRIx64 " %" PRIx64, pull->trails.fingerprint,
+                      pull->trail, pull->position);
+    buffer_append_sized(answer, buffer_bytes(&cursor));
+    buffer_append_sized(answer, explanation);
+    buffer_append(answer, buffer_bytes(&pull->page.events));
+    buffer_release(&cursor);
+}
+
+rn_status pull_answer(const struct request *request, struct buffer *answer, struct error *error)
+{
+    struct pull pull = {.passage = passage_new(), .error = error};
+    struct buffer explanation = {0};
+    rn_status status = prepare(&pull, request);
+    if (status == RN_OK && json_is_true(json_object_get(request->arguments, "explain")))
+        status = explain(&pull, request, &explanation);
+    if (status == RN_OK)
+        status = fill_page(&pull);
+    if (status == RN_OK)
+        write_answer(&pull, buffer_bytes(&explanation), answer);
+    buffer_release(&explanation);
+    batch_writer_release(&pull.page);
+    passage_destroy(&pull.passage);
+    pool_release(&pull.trails.pool);
+    expression_destroy(&pull.where);
+    selection_destroy(&pull.select);
+    return status;
+}

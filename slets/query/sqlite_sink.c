@@ -1,0 +1,303 @@
+/* The `sqlite` sink. Whatever has arrived by its turn is written in one transaction, and is kept
+ * until that is committed. Its functions give SQLite's result codes. */
+#include "base/clock.h"
+#include "base/json/number.h"
+#include "base/json/scan.h"
+#include "slets/query/sql.h"
+#include "slets/slet.h"
+
+#include <sqlite3.h>
+
+#define RETRY_AFTER (50 * MILLISECOND)
+
+enum {
+    BACKLOG_SIZE = 1 * MIB,
+    MAX_FIELDS = 500,
+};
+
+enum {
+    PATH,
+    TABLE
+};
+
+static const struct property properties[] = {
+    [PATH] = {"path", path_type, "the database file", .required = true},
+    [TABLE] = {"table", text_type, "the table to add rows to", .required = true, .is_fixed = true},
+    {0},
+};
+
+struct field {
+    struct bytes name; /* With a NUL after it. */
+    struct bytes json; /* Or the whole payload, if that is not JSON. */
+    bool is_json;
+};
+
+struct state {
+    sqlite3 *database;
+    const char *table;
+    sqlite3_stmt *insert; /* For the fields of the latest item. */
+    struct items *waiting;
+
+    struct field fields[MAX_FIELDS];
+    size_t field_count;
+    struct json_index index;
+    struct buffer text, unescaped;
+    struct error reason;
+};
+
+static int refuse(struct state *state, const char *reason)
+{
+    return FAIL(&state->reason, SQLITE_CONSTRAINT, "%s", reason);
+}
+
+static int noted(struct state *state, int code)
+{
+    return code == SQLITE_OK || code == SQLITE_DONE
+               ? SQLITE_OK
+               : FAIL(&state->reason, code, "%s", sqlite3_errmsg(state->database));
+}
+
+static int execute(struct state *state, const char *text)
+{
+    return noted(state, sqlite3_exec(state->database, text, NULL, NULL, NULL));
+}
+
+/* Room for a whole payload is reserved first, so what this gives stays in place. */
+static struct bytes unescape(struct state *state, struct bytes escaped)
+{
+    char *text = state->unescaped.data + state->unescaped.size;
+    size_t size = json_unescape(escaped, text);
+    text[size] = '\0';
+    state->unescaped.size += size + 1;
+    return (struct bytes){text, size};
+}
+
+static int read_fields(struct state *state, struct bytes payload)
+{
+    state->unescaped.size = state->field_count = 0;
+    buffer_reserve(&state->unescaped, payload.size + 1);
+    const struct json_node *root = json_scan(&state->index, payload);
+    if (!root || payload.data[root->start] != '{' || root->extent == 1) {
+        state->fields[state->field_count++] = (struct field){
+            bytes_of("payload"), root ? json_text(&state->index, root) : payload, root != NULL};
+        return SQLITE_OK;
+    }
+    for (const struct json_node *node = root + 1; node < root + root->extent;
+         node += node->extent) {
+        if (state->field_count == MAX_FIELDS)
+            return refuse(state, "it has over 500 fields; select fewer");
+        struct bytes name =
+            unescape(state, (struct bytes){payload.data + node->name_start, node->name_size});
+        if (strlen(name.data) != name.size)
+            return refuse(state, "a field's name holds a NUL; rename it with select");
+        state->fields[state->field_count++] =
+            (struct field){name, json_text(&state->index, node), true};
+    }
+    return SQLITE_OK;
+}
+
+/* With NULL, whether it has any. sqlite3_table_column_metadata() would take "oid" for the rowid. */
+static bool has_column(struct state *state, const char *column)
+{
+    sqlite3_stmt *search = NULL;
+    sqlite3_prepare_v2(state->database,
+                       "SELECT 1 FROM pragma_table_xinfo(?1) "
+                       "WHERE ?2 IS NULL OR name = ?2 COLLATE NOCASE",
+                       -1, &search, NULL);
+    sqlite3_bind_text(search, 1, state->table, -1, SQLITE_STATIC);
+    sqlite3_bind_text(search, 2, column, -1, SQLITE_STATIC);
+    bool is_found = sqlite3_step(search) == SQLITE_ROW;
+    sqlite3_finalize(search);
+    return is_found;
+}
+
+/* A new column has no type, so that SQLite converts nothing. */
+static int provide_columns(struct state *state)
+{
+    int code = SQLITE_OK;
+    for (size_t i = 0; code == SQLITE_OK && i < state->field_count; i++) {
+        const char *name = state->fields[i].name.data;
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (sqlite3_stricmp(name, state->fields[earlier].name.data) == 0)
+                return refuse(state, "two fields would share a column, as SQLite ignores case; "
+                                     "rename one with select");
+        }
+        if (has_column(state, name))
+            continue;
+        char *text = has_column(state, NULL)
+                         ? sqlite3_mprintf("ALTER TABLE \"%w\" ADD \"%w\"", state->table, name)
+                         : sqlite3_mprintf("CREATE TABLE \"%w\" (\"%w\")", state->table, name);
+        code = execute(state, text);
+        sqlite3_free(text);
+    }
+    return code;
+}
+
+static void forget_insert(struct state *state)
+{
+    sqlite3_finalize(state->insert);
+    state->insert = NULL;
+}
+
+static int prepare_insert(struct state *state)
+{
+    struct buffer *text = &state->text;
+    text->size = 0;
+    buffer_append(text, bytes_of("INSERT OR ABORT INTO "));
+    sql_append_name(text, bytes_of(state->table));
+    for (size_t i = 0; i < state->field_count; i++) {
+        buffer_append_byte(text, i ? ',' : '(');
+        sql_append_name(text, state->fields[i].name);
+    }
+    for (size_t i = 0; i < state->field_count; i++)
+        buffer_append(text, bytes_of(i ? ",?" : ") VALUES (?"));
+    buffer_append_byte(text, ')');
+    if (state->insert && strcmp(sqlite3_sql(state->insert), buffer_string(text)) == 0)
+        return SQLITE_OK;
+
+    forget_insert(state);
+    int code = provide_columns(state);
+    if (code != SQLITE_OK)
+        return code;
+    return noted(
+        state, sqlite3_prepare_v2(state->database, buffer_string(text), -1, &state->insert, NULL));
+}
+
+static int bind_field(struct state *state, int place, const struct field *field)
+{
+    struct bytes text = field->json;
+    struct number number;
+    if (!field->is_json)
+        return sqlite3_bind_text(state->insert, place, text.size ? text.data : "", (int)text.size,
+                                 SQLITE_STATIC);
+    if (bytes_are(text, "null"))
+        return sqlite3_bind_null(state->insert, place);
+    if (bytes_are(text, "true") || bytes_are(text, "false"))
+        return sqlite3_bind_int(state->insert, place, text.data[0] == 't');
+    if (number_parse(text, &number))
+        return number.is_integer ? sqlite3_bind_int64(state->insert, place, number.integer)
+                                 : sqlite3_bind_double(state->insert, place, number.real);
+    if (text.data[0] == '"')
+        text = unescape(state, (struct bytes){text.data + 1, text.size - 2});
+    return sqlite3_bind_text(state->insert, place, text.data, (int)text.size, SQLITE_STATIC);
+}
+
+static int insert(struct state *state, const struct event *item)
+{
+    int code = read_fields(state, item->payload);
+    if (code == SQLITE_OK)
+        code = prepare_insert(state);
+    for (size_t i = 0; code == SQLITE_OK && i < state->field_count; i++)
+        code = noted(state, bind_field(state, (int)i + 1, &state->fields[i]));
+    if (code == SQLITE_OK)
+        code = noted(state, sqlite3_step(state->insert));
+    sqlite3_reset(state->insert);
+    return code;
+}
+
+/* Whether the failure is this item's own, and has left the transaction standing. */
+static bool is_refusal(const struct state *state, int code)
+{
+    return (code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_ERROR) &&
+           !sqlite3_get_autocommit(state->database);
+}
+
+/* Rejects are counted after the commit, since a transaction that fails is tried again. */
+static int write_waiting(struct slet *slet)
+{
+    struct state *state = slet->state;
+    struct error first_reason;
+    size_t rejected = 0;
+    int code = execute(state, "BEGIN IMMEDIATE");
+    for (size_t i = 0; code == SQLITE_OK && i < state->waiting->count; i++) {
+        code = insert(state, &state->waiting->events[i]);
+        if (is_refusal(state, code)) {
+            if (rejected++ == 0)
+                first_reason = state->reason;
+            code = SQLITE_OK;
+        }
+    }
+    forget_insert(state); /* Others may change the table between transactions. */
+    if (code == SQLITE_OK)
+        code = execute(state, "COMMIT");
+    if (code != SQLITE_OK) {
+        sqlite3_exec(state->database, "ROLLBACK", NULL, NULL, NULL);
+        return code;
+    }
+    if (rejected)
+        slet_reject(slet, rejected, first_reason.message);
+    slet_count_out(slet, state->waiting->count - rejected);
+    items_release(&state->waiting);
+    return SQLITE_OK;
+}
+
+static enum progress work(struct slet *slet)
+{
+    struct state *state = slet->state;
+    int code = state->waiting ? write_waiting(slet) : SQLITE_OK;
+    if (code == SQLITE_OK) {
+        slet_set_load(slet, LOAD_NONE, 0);
+    } else if (code == SQLITE_BUSY) {
+        slet_wake_after(slet, RETRY_AFTER);
+    } else {
+        error_prefix(&state->reason, "cannot write %s: ", slet->settings[PATH].text);
+        slet_crash(slet, state->reason.message);
+    }
+    return SLET_WAITING;
+}
+
+static void receive(struct slet *slet, size_t port, struct items *items)
+{
+    (void)port;
+    struct state *state = slet->state;
+    for (size_t i = 0; i < items->count; i++)
+        items_add(&state->waiting, &items->events[i]);
+    size_t count = state->waiting->count;
+    size_t size = state->waiting->storage.size + count * sizeof *items->events;
+    slet_wake(slet);
+    slet_set_load(slet, size >= BACKLOG_SIZE ? LOAD_BACKLOGGED : LOAD_PENDING, count);
+}
+
+static void surrender(struct slet *slet, struct items **items)
+{
+    struct state *state = slet->state;
+    for (size_t i = 0; state->waiting && i < state->waiting->count; i++)
+        items_add(items, &state->waiting->events[i]);
+    items_release(&state->waiting);
+}
+
+static rn_status open_sink(struct slet *slet, struct error *error)
+{
+    struct state *state = slet->state;
+    const char *path = slet->settings[PATH].text;
+    state->table = slet->settings[TABLE].text;
+    int code = noted(state, sqlite3_open(path, &state->database));
+    if (code == SQLITE_OK)
+        code = execute(state, "SELECT count(*) FROM sqlite_schema");
+    if (code == SQLITE_OK || code == SQLITE_BUSY)
+        return RN_OK;
+    return FAIL(error, RN_FAILED,
+                "cannot write %s: %s; name a database, or a new file in a folder that exists", path,
+                state->reason.message);
+}
+
+static void close_sink(struct slet *slet)
+{
+    struct state *state = slet->state;
+    sqlite3_close(state->database);
+    items_release(&state->waiting);
+    json_index_release(&state->index);
+    buffer_release(&state->text);
+    buffer_release(&state->unescaped);
+}
+
+const struct slet_kind sqlite_sink = {
+    .descriptor = {"sqlite", "Adds each item to a table, as a row.", properties,
+                   .inputs = NAMES("in")},
+    .state_size = sizeof(struct state),
+    .open = open_sink,
+    .receive = receive,
+    .work = work,
+    .surrender = surrender,
+    .close = close_sink,
+};
