@@ -202,7 +202,7 @@ void accumulator_restore(const struct aggregate *aggregate, struct accumulator *
 {
     struct bytes fixed = read_fixed(saved, offsetof(struct accumulator, texts));
     struct bytes texts = read_sized(saved);
-    if (saved->failed)
+    if (saved->failed || !fixed.data)
         return;
     memcpy(accumulator, fixed.data, fixed.size);
     if (aggregate->merge || accumulator->count == 0)

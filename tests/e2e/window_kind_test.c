@@ -60,7 +60,7 @@ Test(window_kind, an_idle_window_closes)
                    "<mesh name='m'><alpha kind='subscribe' topic='in' time-field='t' out='x'/>"
                    "<pi kind='window' size='1m' idle='50ms' in='x' out='y'/>"
                    "<omega kind='file' path='out' in='y'/></mesh>");
-    cr_assert_eq(runnel(ARGS("pub", "--broker", node.endpoint, "in", "{\"t\":" T0 "}")).status, 0);
+    node_command(&node, ARGS("pub", "in", AT(0)));
     AWAIT(strcmp(scratch_read(scratch_path("out")), ROW("14:00", "15:00", 1)) == 0);
     node_stop(&node);
 }
