@@ -148,9 +148,15 @@ void window_release_before(struct window *window, uint64_t position)
 
 void window_expire(struct window *window, int64_t now)
 {
-    while (window->form.age && window->items &&
-           now - window->slots[window->start].item->arrived >= window->form.age)
-        vacate(window, &window->slots[window->start]);
+    if (!window->form.age)
+        return;
+    for (size_t i = window->start; i < window->end; i++) {
+        struct window_slot *slot = &window->slots[i];
+        if (slot->item && now - slot->item->arrived < window->form.age)
+            return;
+        if (slot->item)
+            vacate(window, slot);
+    }
 }
 
 static void drop_oldest(struct window *window)

@@ -49,9 +49,9 @@ struct window;
 struct window *window_new(struct window_form form);
 void window_destroy(struct window **window);
 
-/* Takes a share of the item, and gives its slot, or NULL if it was dropped. A window without keys
- * is one whose keys are all empty. */
-struct window_slot *window_add(struct window *window, struct kept *item, struct bytes key);
+/* Takes a share of the item, whose key is `text`, and gives its slot, or NULL if it was dropped. A
+ * window without keys is one whose keys are all empty. */
+struct window_slot *window_add(struct window *window, struct kept *item, struct bytes text);
 
 /* Lets go of what is too old at that time. */
 void window_expire(struct window *window, int64_t now);
