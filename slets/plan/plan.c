@@ -320,7 +320,7 @@ rn_status slet_plan_check(const struct slet_plan *plan, struct error *error)
                         .children = plan->children,
                         .inputs = plan->input_ports,
                         .outputs = plan->output_ports};
-    return plan->kind->check ? plan->kind->check(&slet, error) : RN_OK;
+    return plan->kind && plan->kind->check ? plan->kind->check(&slet, error) : RN_OK;
 }
 
 static void check_slet(struct planner *planner, const struct slet_plan *plan)
@@ -397,7 +397,7 @@ static void read_slet(struct planner *planner, const struct xml_element *element
     }
     read_inputs(planner, slet, element, common);
     read_side(planner, slet, common, OUT);
-    if (slet->kind && slet->kind->needs)
+    if (slet->kind && slet->kind->needs && slet->input_ports)
         refuse_unbound_ports(planner, slet);
     if (slet->descriptor && checker->mistakes.count == mistakes)
         check_slet(planner, slet);
