@@ -13,6 +13,7 @@
     ROW(check) \
     ROW(kinds) \
     ROW(graph) \
+    ROW(test) \
     ROW(reload) \
     ROW(pull) \
     ROW(set) \

@@ -27,6 +27,8 @@ struct meshes_setup {
     const char *node_name; /* In full. */
     struct taps *taps;     /* NULL if nobody can reach the meshes from outside. */
 
+    struct rehearsal *rehearsal; /* NULL, except for `runnel test`: see runtime/rehearsal.h. */
+
     /* NULL, except for `run --once`. Sources that poll then take one reading. It is called once, on
      * the meshes' thread, when the finite sources have ended, all that they caused has passed
      * through every mesh, by way of topics too, and all output is written or confirmed. */

@@ -54,6 +54,10 @@ enum nature {
 struct slet_kind {
     struct descriptor descriptor;
     size_t state_size;
+
+    /* What stands in for a source or a sink in `runnel test`; for NULL, one that does nothing. A
+     * source's stand-in receives all that the test publishes. */
+    const struct slet_kind *in_tests;
     const struct descriptor *child; /* Of the elements that it may hold, such as <rule>. */
 
     /* Refuses settings that do not go together. The slet has only its settings, children and ports.

@@ -4,6 +4,7 @@
 #include "broker/config/elements.h"
 #include "slets/plan/catalogue.h"
 #include "slets/plan/presets.h"
+#include "slets/plan/tests.h"
 #include "slets/plan/types.h"
 #include "slets/plugins/loader.h"
 
@@ -25,8 +26,11 @@ static const struct {
     {&plugin_descriptor, ""},
     {&type_descriptor, "field"},
     {&field_descriptor, "field"},
-    {&mesh_descriptor, "channel alpha pi omega"},
+    {&mesh_descriptor, "channel alpha pi omega test"},
     {&channel_descriptor, ""},
+    {&test_descriptor, "given expect"},
+    {&given_descriptor, ""},
+    {&expect_descriptor, ""},
 };
 
 static void write_note(struct buffer *out, const char *text)

@@ -150,8 +150,8 @@ static bool send_next(struct subscription **sender)
 
 void delivery_run(struct broker *broker)
 {
-    while (broker->ready.count) {
-        struct subscription *subscription = LIST_POP(&broker->ready, struct subscription, ready);
+    struct subscription *subscription;
+    while ((subscription = LIST_POP(&broker->ready, struct subscription, ready))) {
         if (send_next(&subscription) && !queue_is_empty(&subscription->queue)) {
             subscription_wake(subscription);
         } else if (subscription) {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/json/scan.h"
 #include "channels/origins.h"
+#include "channels/topic.h"
 #include "connectors/client/client.h"
 #include "connectors/files/event_json.h"
 #include "slets/alpha/intake.h"
@@ -69,11 +70,17 @@ static void note_start(struct state *state)
     state->position = client_start_position(state->client, state->subscription, &state->archive);
 }
 
-static rn_status open_source(struct slet *slet, struct error *error)
+static rn_status prepare_times(struct slet *slet, struct error *error)
 {
     struct state *state = slet->state;
     state->date_order = (enum date_order)slet->settings[DATE_ORDER].number;
-    rn_status status = intake_zone(slet, &state->zone, &state->owned_zone, error);
+    return intake_zone(slet, &state->zone, &state->owned_zone, error);
+}
+
+static rn_status open_source(struct slet *slet, struct error *error)
+{
+    struct state *state = slet->state;
+    rn_status status = prepare_times(slet, error);
     if (status == RN_OK)
         status = slet_connect(slet, &state->client, error);
     if (status == RN_OK)
@@ -223,10 +230,36 @@ static void close_source(struct slet *slet)
     zone_destroy(&state->owned_zone);
 }
 
+/* With no broker, it does the broker's part too. */
+static void receive_in_test(struct slet *slet, size_t port, struct items *published)
+{
+    struct items *items = NULL;
+    for (size_t i = 0; i < published->count; i++) {
+        const struct event *event = &published->events[i];
+        if (!pattern_matches(bytes_of(slet->settings[TOPIC].text), event->topic))
+            continue;
+        if (slet->settings[TIME_FIELD].text) {
+            take(slet, event, &items);
+        } else {
+            passage_begin(slet->host->passage, event);
+            intake_add(slet, &items);
+        }
+    }
+    slet_emit(slet, port, &items);
+}
+
+static const struct slet_kind stand_in = {
+    .state_size = sizeof(struct state),
+    .open = prepare_times,
+    .receive = receive_in_test,
+    .close = close_source,
+};
+
 const struct slet_kind subscribe_source = {
     .descriptor = {"subscribe", "Takes the events whose topics match a pattern.", properties,
                    .outputs = NAMES("out")},
     .state_size = sizeof(struct state),
+    .in_tests = &stand_in,
     .open = open_source,
     .work = work,
     .catch_up = catch_up,

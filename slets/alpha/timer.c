@@ -66,5 +66,6 @@ static enum progress work(struct slet *slet)
 const struct slet_kind timer_source = {
     .descriptor = {"timer", "Emits an item at a steady pace.", properties, .outputs = NAMES("out")},
     .state_size = sizeof(struct state),
+    .in_tests = &timer_source,
     .work = work,
 };

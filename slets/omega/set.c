@@ -69,6 +69,7 @@ const struct slet_kind set_sink = {
     .descriptor = {"set", "Takes each item as new properties for another slet.", properties,
                    .inputs = NAMES("in")},
     .state_size = sizeof(struct state),
+    .in_tests = &set_sink,
     .receive = receive,
     .work = work,
     .surrender = surrender,

@@ -7,6 +7,7 @@
 #include "slets/pi/ports.h"
 #include "slets/plan/catalogue.h"
 #include "slets/plan/presets.h"
+#include "slets/plan/tests.h"
 #include "slets/plugins/loader.h"
 
 enum {
@@ -504,8 +505,8 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
 
 void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans)
 {
-    const struct setting *name =
-        element_read(checker, &mesh_descriptor, element, NAMES("alpha", "pi", "omega", "channel"));
+    const struct setting *name = element_read(checker, &mesh_descriptor, element,
+                                              NAMES("alpha", "pi", "omega", "channel", "test"));
     struct mesh_plan *mesh = POOL_NEW(&checker->pool, struct mesh_plan);
     *mesh = (struct mesh_plan){.name = name->text ? name->text : "", .place = element->place};
     struct planner planner = {.checker = checker, .mesh = mesh};
@@ -519,6 +520,7 @@ void mesh_plan_read(struct checker *checker, const struct xml_element *element, 
     }
     list_append(plans, &mesh->of_node);
     read_parts(&planner, element);
+    test_plans_read(checker, element, mesh);
     map_release(&planner.channels);
     map_release(&planner.slets);
 }

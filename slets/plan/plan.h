@@ -57,7 +57,7 @@ struct slet_plan {
 struct mesh_plan {
     const char *name;
     struct place place;
-    struct list slets, channels;
+    struct list slets, channels, tests;
     struct list_node of_node;
 };
 

@@ -7,6 +7,7 @@
 #include "channels/batch.h"
 #include "channels/buffer/vault.h"
 #include "slets/runtime/ports.h"
+#include "slets/runtime/rehearsal.h"
 
 #include <inttypes.h>
 
@@ -33,6 +34,8 @@ struct buffering {
 
 static int64_t now_of(const struct meshes *meshes)
 {
+    if (meshes->setup.rehearsal)
+        return meshes->setup.rehearsal->now;
     return clock_steady() + atomic_load_explicit(&meshes->epoch, memory_order_relaxed);
 }
 

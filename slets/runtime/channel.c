@@ -2,6 +2,7 @@
 #include "slets/doors/doors.h"
 #include "slets/runtime/buffering.h"
 #include "slets/runtime/ports.h"
+#include "slets/runtime/rehearsal.h"
 #include "slets/runtime/rejects.h"
 #include "slets/runtime/state.h"
 
@@ -31,6 +32,9 @@ static void carry(struct meshes *meshes, struct channel *channel, struct items *
                   unsigned laps)
 {
     tally_add(&channel->items, items->count);
+    struct rehearsal *rehearsal = meshes->setup.rehearsal;
+    for (size_t i = 0; rehearsal && channel->plan && i < items->count; i++)
+        rehearsal->watch(rehearsal, channel->plan, &items->events[i]);
     if (channel->taps_generation != taps_generation(meshes->setup.taps))
         doors_review_tap(meshes, channel);
     if (channel->buffering || channel->has_port_windows)

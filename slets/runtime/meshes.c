@@ -77,7 +77,7 @@ rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started
     meshes->setup = *setup;
     meshes->outcome.drained = true;
     pthread_mutex_init(&meshes->shape, NULL);
-    meshes->epoch = clock_epoch(clock_steady);
+    meshes->epoch = setup->rehearsal ? 0 : clock_epoch(clock_steady);
     meshes->host = (struct slet_host){.once = setup->on_drained != NULL, .passage = passage_new()};
     int failure = uv_loop_init(&meshes->loop);
     if (failure) {
@@ -87,7 +87,7 @@ rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started
     meshes->loop.data = meshes;
 
     rn_status status = prepare(meshes, error);
-    if (status == RN_OK)
+    if (status == RN_OK && !setup->rehearsal)
         status = start_thread(meshes, error);
     if (status != RN_OK) {
         close_all(meshes);
@@ -146,7 +146,10 @@ struct meshes_outcome meshes_stop(struct meshes *meshes)
 {
     atomic_store(&meshes->asked_to_stop, true);
     uv_async_send(&meshes->bell);
-    pthread_join(meshes->thread, NULL);
+    if (meshes->setup.rehearsal)
+        run(meshes);
+    else
+        pthread_join(meshes->thread, NULL);
     checkpoints_stop(meshes);
     close_all(meshes);
     return meshes->outcome;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "slets/runtime/ports.h"
+#include "slets/runtime/rehearsal.h"
 #include "slets/runtime/state.h"
 
 #include <inttypes.h>
@@ -38,7 +39,7 @@ struct runner *runner_new(struct meshes *meshes, struct mesh *mesh, const struct
                                  .inputs = plan->input_ports,
                                  .outputs = plan->output_ports,
                                  .host = &meshes->host};
-    runner->kind = plan->kind;
+    runner->kind = meshes->setup.rehearsal ? rehearsal_kind(plan) : plan->kind;
     runner->plan = plan;
     runner->edition = edition_share(edition);
     runner->name = memory_string(plan->name, strlen(plan->name));

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connectors/client/client.h"
+#include "slets/runtime/rehearsal.h"
 #include "slets/runtime/state.h"
 
 #include <inttypes.h>
@@ -72,8 +73,8 @@ bool slet_inherit_saved(struct slet *slet, struct slet *old)
 
 int64_t slet_steady(struct slet *slet)
 {
-    (void)slet;
-    return clock_steady();
+    const struct rehearsal *rehearsal = runner_of(slet)->meshes->setup.rehearsal;
+    return rehearsal ? rehearsal->now : clock_steady();
 }
 
 int64_t slet_time(struct slet *slet)
@@ -96,6 +97,8 @@ static void on_timer(uv_timer_t *timer)
 
 void slet_wake_after(struct slet *slet, int64_t delay)
 {
+    if (runner_of(slet)->meshes->setup.rehearsal)
+        runner_of(slet)->alarm = slet_steady(slet) + (delay > 0 ? delay : MILLISECOND);
     uint64_t milliseconds = delay > 0 ? (uint64_t)((delay - 1) / MILLISECOND) + 1 : 1;
     uv_timer_start(&runner_of(slet)->timer, on_timer, milliseconds, 0);
 }

@@ -115,6 +115,7 @@ struct runner {
     bool deferred; /* It is owed a turn that it could not have. */
     struct list_node of_ready;
     uv_timer_t timer;
+    int64_t alarm; /* When that is due by a rehearsal's clock, or 0. */
     struct list watches;
 
     /* Items that it cannot take just now, in order. */
