@@ -13,7 +13,9 @@
     ROW(check) \
     ROW(kinds) \
     ROW(graph) \
+    ROW(test) \
     ROW(reload) \
+    ROW(pull) \
     ROW(set) \
     ROW(pub) \
     ROW(sub) \

@@ -5,8 +5,11 @@
  * never calls another. What it emits is queued, and delivered once it has returned. */
 #pragma once
 
+#include "channels/buffer/window.h"
 #include "filters/filter.h"
 #include "slets/items.h"
+
+struct query;
 
 /* What all the slets of a node have in common. */
 struct slet_host {
@@ -32,11 +35,29 @@ enum progress {
     SLET_ENDED,   /* Will never emit again. */
 };
 
+/* The window that an input port needs. It shares its items with the channel's buffer and with the
+ * windows of other ports, and has the channel's bounds on bytes and keys. */
+struct port_need {
+    uint64_t count;               /* For each key. With 0, items stay until the slet lets go. */
+    const struct expression *per; /* The key, or NULL. */
+    bool is_notified;             /* New items bring a turn of work(), in place of receive(). */
+};
+
+enum nature {
+    NATURE_STATEFUL,
+    NATURE_STATELESS, /* What it emits for an item depends on that alone, and leaves at once. */
+    NATURE_PASSING,   /* Stateless, and it changes no item. */
+};
+
 /* The descriptor's ports make it a source (outputs only), a sink (inputs only) or a processor. Any
  * function may be NULL if the kind has no use for it. */
 struct slet_kind {
     struct descriptor descriptor;
     size_t state_size;
+
+    /* What stands in for a source or a sink in `runnel test`; for NULL, one that does nothing. A
+     * source's stand-in receives all that the test publishes. */
+    const struct slet_kind *in_tests;
     const struct descriptor *child; /* Of the elements that it may hold, such as <rule>. */
 
     /* Refuses settings that do not go together. The slet has only its settings, children and ports.
@@ -46,6 +67,10 @@ struct slet_kind {
     /* Before anything flows; it may wait. close() follows even if it fails. */
     rn_status (*open)(struct slet *slet, struct error *error);
     void (*close)(struct slet *slet);
+
+    /* Whether an input port needs a window, and which. It is asked before open(). A kind that has
+     * this must have a channel on each of its ports. */
+    bool (*needs)(const struct slet *slet, size_t port, struct port_need *need);
 
     /* Borrows the items; items_share() keeps them. */
     void (*receive)(struct slet *slet, size_t port, struct items *items);
@@ -58,6 +83,14 @@ struct slet_kind {
      * its next turn is sure to find whatever has been published for it. It may wait briefly. Once
      * retired, such a source goes on until it has all that came before, and then ends. */
     bool (*catch_up)(struct slet *slet);
+
+    /* Marks a source that answers pulls; see query/query.h. It goes by the settings alone, and may
+     * wait briefly. */
+    rn_status (*pull)(struct slet *slet, struct query *query, struct error *error);
+
+    /* Of a processor, by its settings and ports; stateful if NULL. A pull goes through any other,
+     * by way of a copy that may only emit and reject. */
+    enum nature (*nature)(const struct slet *slet);
 
     /* No more items may come, so it gives out what it is holding back, such as open windows. */
     void (*finish)(struct slet *slet);
@@ -97,8 +130,41 @@ void slet_emit(struct slet *slet, size_t port, struct items **items);
 /* Whether any channel is on that output port. */
 bool slet_is_connected(struct slet *slet, size_t port);
 
+/* Whether a source of its mesh is paused, so that a silence may not be the world's. */
+bool slet_is_starved(struct slet *slet);
+
 /* An inherit() for a kind whose restore() changes nothing if the bytes are of other settings. */
 bool slet_inherit_saved(struct slet *slet, struct slet *old);
+
+/* A port that has a window. The slet may read all of it, mark items and let go of them. A window
+ * may change whenever the slet emits or returns. */
+struct port {
+    struct window *window;
+    uint64_t unread; /* The position from which its items are new. */
+};
+
+struct port *slet_port(struct slet *slet, size_t port);
+
+/* Each gives the oldest new item, or NULL. Once pulled, it is no longer new. */
+static inline struct window_slot *port_peek(const struct port *port)
+{
+    return window_from(port->window, port->unread);
+}
+
+static inline struct window_slot *port_pull(struct port *port)
+{
+    struct window_slot *slot = port_peek(port);
+    if (slot)
+        port->unread = slot->position + 1;
+    return slot;
+}
+
+/* An item's key as a window would have it, until the next call or emit. Empty if it is NULL. */
+struct bytes slet_key(struct slet *slet, const struct expression *key, const struct event *item);
+
+/* save() and restore() for a kind whose state is the windows of its ports. */
+void slet_save_ports(struct slet *slet, struct buffer *state);
+rn_status slet_restore_ports(struct slet *slet, struct bytes state, struct error *error);
 
 /* Each asks for a turn of work(): soon, after a while, or whenever the descriptor is readable. A
  * slet has one timer. A watched descriptor must stay open until close(). */

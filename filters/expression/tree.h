@@ -47,8 +47,11 @@ struct node {
 /* Frees the newest node of a text, and all the older ones. */
 void nodes_free(struct node *newest);
 
-/* The newest node of a template. */
+/* The newest node of each. */
+const struct node *expression_nodes(const struct expression *expression);
 const struct node *template_nodes(const struct template *template);
+
+const struct node *expression_root(const struct expression *expression);
 
 /* Both need subject_begin() first. */
 struct value node_evaluate(const struct node *node, struct subject *subject);

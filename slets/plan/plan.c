@@ -7,6 +7,7 @@
 #include "slets/pi/ports.h"
 #include "slets/plan/catalogue.h"
 #include "slets/plan/presets.h"
+#include "slets/plan/tests.h"
 #include "slets/plugins/loader.h"
 
 enum {
@@ -314,14 +315,19 @@ static void read_children(struct checker *checker, struct slet_plan *slet,
     }
 }
 
-static void check_slet(struct planner *planner, const struct slet_plan *plan)
+rn_status slet_plan_check(const struct slet_plan *plan, struct error *error)
 {
     struct slet slet = {.settings = plan->settings,
                         .children = plan->children,
                         .inputs = plan->input_ports,
                         .outputs = plan->output_ports};
+    return plan->kind && plan->kind->check ? plan->kind->check(&slet, error) : RN_OK;
+}
+
+static void check_slet(struct planner *planner, const struct slet_plan *plan)
+{
     struct error error;
-    if (plan->kind->check && plan->kind->check(&slet, &error) != RN_OK)
+    if (slet_plan_check(plan, &error) != RN_OK)
         MISTAKE(planner, plan->place, "%s", error.message);
 }
 
@@ -360,6 +366,18 @@ static void read_inputs(struct planner *planner, struct slet_plan *slet,
     bind_port(planner, (struct binding){slet, .channel = between, .place = slet->place}, false);
 }
 
+static void refuse_unbound_ports(struct planner *planner, const struct slet_plan *slet)
+{
+    for (size_t port = 0; slet->inputs.count && slet->input_ports[port]; port++) {
+        bool is_bound = false;
+        list_each (input, &slet->inputs, struct binding, of_slet)
+            is_bound |= input->port == port;
+        if (!is_bound)
+            MISTAKE(planner, slet->place, "port \"%s\" has no channel; add %s:CHANNEL to in",
+                    slet->input_ports[port], slet->input_ports[port]);
+    }
+}
+
 static void read_slet(struct planner *planner, const struct xml_element *element)
 {
     struct checker *checker = planner->checker;
@@ -380,6 +398,8 @@ static void read_slet(struct planner *planner, const struct xml_element *element
     }
     read_inputs(planner, slet, element, common);
     read_side(planner, slet, common, OUT);
+    if (slet->kind && slet->kind->needs && slet->input_ports)
+        refuse_unbound_ports(planner, slet);
     if (slet->descriptor && checker->mistakes.count == mistakes)
         check_slet(planner, slet);
 }
@@ -485,8 +505,8 @@ static void read_parts(struct planner *planner, const struct xml_element *elemen
 
 void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans)
 {
-    const struct setting *name =
-        element_read(checker, &mesh_descriptor, element, NAMES("alpha", "pi", "omega", "channel"));
+    const struct setting *name = element_read(checker, &mesh_descriptor, element,
+                                              NAMES("alpha", "pi", "omega", "channel", "test"));
     struct mesh_plan *mesh = POOL_NEW(&checker->pool, struct mesh_plan);
     *mesh = (struct mesh_plan){.name = name->text ? name->text : "", .place = element->place};
     struct planner planner = {.checker = checker, .mesh = mesh};
@@ -500,6 +520,7 @@ void mesh_plan_read(struct checker *checker, const struct xml_element *element, 
     }
     list_append(plans, &mesh->of_node);
     read_parts(&planner, element);
+    test_plans_read(checker, element, mesh);
     map_release(&planner.channels);
     map_release(&planner.slets);
 }

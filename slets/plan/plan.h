@@ -57,12 +57,15 @@ struct slet_plan {
 struct mesh_plan {
     const char *name;
     struct place place;
-    struct list slets, channels;
+    struct list slets, channels, tests;
     struct list_node of_node;
 };
 
 /* Reads a <mesh>, and appends its plan to the list. */
 void mesh_plan_read(struct checker *checker, const struct xml_element *element, struct list *plans);
+
+/* Whether its kind finds that its settings, each right by itself, go together. */
+rn_status slet_plan_check(const struct slet_plan *plan, struct error *error);
 
 /* Ranks the slets and marks feedback loops. Reports the loops that nothing would bound: by topics
  * or by files. */

@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "channels/batch.h"
 #include "channels/buffer/vault.h"
+#include "slets/runtime/ports.h"
+#include "slets/runtime/rehearsal.h"
 
 #include <inttypes.h>
 
@@ -25,12 +27,15 @@ struct buffering {
     struct vault *vault;
     bool blocks, disk_has_failed;
     int64_t next_maintenance, next_complaint;
+    int64_t stored_until; /* What arrived by then was in the vault before it took over. */
     uint64_t other_drops; /* Than those that the present window and vault have counted. */
     tally items, size, keys, disk, dropped;
 };
 
 static int64_t now_of(const struct meshes *meshes)
 {
+    if (meshes->setup.rehearsal)
+        return meshes->setup.rehearsal->now;
     return clock_steady() + atomic_load_explicit(&meshes->epoch, memory_order_relaxed);
 }
 
@@ -170,16 +175,31 @@ static void add(struct buffering *buffering, struct kept *item)
                buffering_key(buffering->meshes, buffering->plan.per, item->event));
 }
 
-void buffering_put(struct channel *channel, const struct items *items)
+void buffering_put(struct meshes *meshes, struct channel *channel, const struct items *items,
+                   unsigned laps)
 {
-    struct meshes *meshes = channel->buffering->meshes;
     int64_t now = now_of(meshes);
     for (size_t i = 0; i < items->count; i++) {
         struct kept *item = kept_new(&items->events[i], ++meshes->last_position, now);
-        add(channel->buffering, item);
+        if (channel->buffering)
+            add(channel->buffering, item);
+        list_each (reader, &channel->readers, struct joint, of_channel) {
+            if (port_has_window(reader))
+                port_add(reader, item);
+        }
         kept_release(&item);
     }
-    review(channel);
+    if (channel->buffering)
+        review(channel);
+    list_each (reader, &channel->readers, struct joint, of_channel) {
+        if (port_has_window(reader))
+            port_announce(reader, items->count, laps);
+    }
+}
+
+const struct window *buffering_window(const struct channel *channel)
+{
+    return channel->buffering ? channel->buffering->window : NULL;
 }
 
 bool channel_read(struct channel *channel, uint64_t *position,
@@ -193,10 +213,10 @@ bool channel_read(struct channel *channel, uint64_t *position,
     if (buffering->vault) {
         struct error error;
         write_out(channel);
-        if (vault_read(buffering->vault, position, now, visit, context, &error) == RN_OK)
-            return *position <= vault_last(buffering->vault);
-        note_disk(channel, RN_FAILED, &error);
-        return false;
+        uint64_t start = *position;
+        if (vault_read(buffering->vault, position, now, visit, context, &error) != RN_OK)
+            note_disk(channel, RN_FAILED, &error);
+        return *position > start && *position > 1 && *position <= vault_last(buffering->vault);
     }
     window_each (slot, buffering->window, *position) {
         *position = slot->position + 1;
@@ -315,6 +335,8 @@ static bool add_stored(void *context, const struct event *stored)
 {
     struct channel *channel = context;
     struct buffering *buffering = channel->buffering;
+    if (stored->published <= buffering->stored_until)
+        return true;
     struct kept *item = kept_new(stored, ++buffering->meshes->last_position, stored->published);
     add(buffering, item);
     kept_release(&item);
@@ -333,16 +355,23 @@ static void take_over(struct channel *channel, struct buffering *old)
     fresh->other_drops = tally_read(&old->dropped);
     tally_set(&fresh->dropped, fresh->other_drops);
     window_expire(old->window, now);
-    if (old->vault && !(fresh->vault && fresh->plan.spills == old->plan.spills)) {
+    bool has_same_folder = old->vault && fresh->vault && fresh->plan.spills == old->plan.spills;
+    fresh->stored_until =
+        fresh->vault && !has_same_folder ? vault_last_arrival(fresh->vault, now) : INT64_MIN;
+    if (old->vault && !has_same_folder) {
         if (vault_take(old->vault, old->window, now, &error) != RN_OK ||
             vault_read(old->vault, &position, now, add_stored, channel, &error) != RN_OK)
             note_disk(channel, RN_FAILED, &error);
-        window_each (slot, old->window, 0)
-            add_stored(channel, slot->item->event);
-        return;
     }
-    window_each (slot, old->window, 0)
-        add(fresh, slot->item);
+    window_each (slot, old->window, 0) {
+        if (slot->item->arrived <= fresh->stored_until)
+            continue;
+        struct kept *item = old->vault ? kept_new(slot->item->event, ++fresh->meshes->last_position,
+                                                  slot->item->arrived)
+                                       : kept_share(slot->item);
+        add(fresh, item);
+        kept_release(&item);
+    }
 }
 
 static void adapt(struct meshes *meshes, struct channel *channel)
@@ -380,6 +409,8 @@ void buffering_adapt(struct meshes *meshes)
             adapt(meshes, channel);
     }
     pthread_mutex_unlock(&meshes->shape);
+    list_each (runner, &meshes->runners, struct runner, of_node)
+        ports_adapt(runner);
     graph_review_blockers(meshes);
     uv_timer_start(&meshes->upkeep, on_upkeep, UPKEEP_MILLISECONDS, UPKEEP_MILLISECONDS);
 }

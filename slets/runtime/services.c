@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connectors/client/client.h"
+#include "slets/runtime/rehearsal.h"
 #include "slets/runtime/state.h"
 
 #include <inttypes.h>
@@ -31,6 +32,8 @@ void slet_emit(struct slet *slet, size_t port, struct items **items)
     if (!*items)
         return;
     note_success(runner, (*items)->count);
+    if (runner->capture)
+        runner->capture(runner, port, *items);
     list_each (output, &runner->outputs, struct joint, of_runner) {
         if (output->port == port)
             channel_put(output->channel, *items, runner);
@@ -42,6 +45,15 @@ bool slet_is_connected(struct slet *slet, size_t port)
 {
     list_each (output, &runner_of(slet)->outputs, struct joint, of_runner) {
         if (output->port == port)
+            return true;
+    }
+    return false;
+}
+
+bool slet_is_starved(struct slet *slet)
+{
+    list_each (runner, &runner_of(slet)->mesh->runners, struct runner, of_mesh) {
+        if (runner_is_source(runner) && runner->deferred && runner_state(runner) == RUNNER_RUNNING)
             return true;
     }
     return false;
@@ -61,8 +73,8 @@ bool slet_inherit_saved(struct slet *slet, struct slet *old)
 
 int64_t slet_steady(struct slet *slet)
 {
-    (void)slet;
-    return clock_steady();
+    const struct rehearsal *rehearsal = runner_of(slet)->meshes->setup.rehearsal;
+    return rehearsal ? rehearsal->now : clock_steady();
 }
 
 int64_t slet_time(struct slet *slet)
@@ -85,6 +97,8 @@ static void on_timer(uv_timer_t *timer)
 
 void slet_wake_after(struct slet *slet, int64_t delay)
 {
+    if (runner_of(slet)->meshes->setup.rehearsal)
+        runner_of(slet)->alarm = slet_steady(slet) + (delay > 0 ? delay : MILLISECOND);
     uint64_t milliseconds = delay > 0 ? (uint64_t)((delay - 1) / MILLISECOND) + 1 : 1;
     uv_timer_start(&runner_of(slet)->timer, on_timer, milliseconds, 0);
 }
@@ -174,6 +188,8 @@ void runner_end_log_window(struct runner *runner)
 
 static bool may_log(struct runner *runner)
 {
+    if (runner->capture)
+        return false;
     int64_t now = clock_steady();
     if (now >= runner->log_window_end) {
         runner_end_log_window(runner);

@@ -58,6 +58,7 @@ struct channel {
     uint64_t taps_generation;
     tally items, rejected;
     struct buffering *buffering; /* Or NULL. */
+    bool has_port_windows;       /* Or has had. */
     size_t blockers;             /* The backlogged slets that it feeds, directly or not. */
     uint64_t visit;
 };
@@ -114,11 +115,13 @@ struct runner {
     bool deferred; /* It is owed a turn that it could not have. */
     struct list_node of_ready;
     uv_timer_t timer;
+    int64_t alarm; /* When that is due by a rehearsal's clock, or 0. */
     struct list watches;
 
     /* Items that it cannot take just now, in order. */
     struct list inbox;
     size_t inbox_size;
+    struct port_states *ports; /* If its kind needs windows. */
     struct journal journal;
 
     enum load load;
@@ -126,6 +129,9 @@ struct runner {
     size_t blockers; /* As for a channel. */
     uint64_t visit;  /* The last walk upstream that reached it. */
     struct runner *next_to_visit;
+
+    /* Set only in a pull's copy of a slet, which has no joints: where its output goes. */
+    void (*capture)(struct runner *runner, size_t port, const struct items *items);
 
     struct runner *predecessor, *successor;
     int64_t opened_at, due; /* When it is to be restarted, or to have retired. */
