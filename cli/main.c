@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <uv.h>
 
 /* In the order of the help. A row NAME stands for the `NAME_command` that cli/NAME.c defines. */
 // clang-format off
@@ -117,6 +119,8 @@ int main(int count, char **words)
 {
     /* Either would end the process without a word, where a failed write can be reported. */
     signal(SIGPIPE, SIG_IGN);
+    atexit(
+        uv_library_shutdown); /* Its threads must end while libxml2 can still free their state. */
     signal(SIGXFSZ, SIG_IGN);
 
     struct error error = {0};
