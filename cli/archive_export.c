@@ -5,6 +5,7 @@
 #include "channels/archive/upkeep.h"
 #include "channels/topic.h"
 #include "cli/archive.h"
+#include "cli/printer.h"
 #include "connectors/files/csv_writer.h"
 #include "connectors/files/event_json.h"
 
@@ -129,24 +130,11 @@ static rn_status open_output(struct export_run *run)
 
 /* Writing */
 
-/* A publisher must not be able to drive the terminal of whoever exports. */
-static void disarm_lines(struct buffer *text)
-{
-    const char *end = buffer_string(text) + text->size;
-    for (char *line = text->data; line < end;) {
-        char *line_end = line + strcspn(line, "\n"), ending = *line_end;
-        *line_end = '\0';
-        text_make_printable(line);
-        *line_end = ending;
-        line = line_end + 1;
-    }
-}
-
 /* RN_END if the reader of the pipe has left. */
 static rn_status write_text(struct export_run *run)
 {
     if (run->is_terminal)
-        disarm_lines(&run->text);
+        printer_disarm(&run->text, 0);
     for (size_t done = 0; done < run->text.size;) {
         ssize_t written = write(run->output, run->text.data + done, run->text.size - done);
         if (written < 0)

@@ -53,12 +53,12 @@ void printer_release(struct printer *printer)
     buffer_release(&printer->text);
 }
 
-/* A publisher must not be able to drive the terminal of whoever watches. */
-static void disarm(char *text, const char *end)
+void printer_disarm(struct buffer *printed, size_t start)
 {
-    for (; text < end; text++) {
+    for (size_t at = start; at < printed->size; at++) {
+        char *text = printed->data + at;
         uint8_t byte = (uint8_t)text[0];
-        if (byte == 0xc2 && text + 1 < end && ((uint8_t)text[1] & 0xe0) == 0x80)
+        if (byte == 0xc2 && at + 1 < printed->size && ((uint8_t)text[1] & 0xe0) == 0x80)
             text[0] = text[1] = '?'; /* U+0080 to U+009F control it too. */
         else if ((byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7f)
             text[0] = '?';
@@ -94,8 +94,8 @@ static void add_line(struct printer *printer, const struct event *event)
 
 static void disarm_from(struct printer *printer, size_t start)
 {
-    if (printer->target == TO_TERMINAL && printer->text.size > start)
-        disarm(printer->text.data + start, printer->text.data + printer->text.size);
+    if (printer->target == TO_TERMINAL)
+        printer_disarm(&printer->text, start);
 }
 
 rn_status printer_add(struct printer *printer, const struct event *event, struct error *error)

@@ -62,5 +62,9 @@ static inline bool printer_is_full(const struct printer *printer)
  * signal arrives, RN_END if its reader has left, and RN_FAILED with the cause. */
 rn_status printer_write(struct printer *printer, struct error *error);
 
+/* Replaces the control characters from `start` on, so that a publisher cannot drive the terminal of
+ * whoever watches. */
+void printer_disarm(struct buffer *printed, size_t start);
+
 /* Whether stdout's reader has left, as `head` does. Waits that long for it to, or for a signal. */
 bool printer_is_unread(int64_t wait);
