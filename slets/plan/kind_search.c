@@ -1,0 +1,75 @@
+/* Finds the kind that a slet names, or says what may have been meant. */
+#include "base/text.h"
+#include "slets/plan/catalogue.h"
+#include "slets/plan/planner.h"
+#include "slets/plugins/loader.h"
+
+struct kind_search {
+    const char *role;
+    const char *other_role; /* One that has a kind of this name. */
+    struct alternatives alternatives;
+};
+
+static bool is_sought(struct kind_search *search, const struct descriptor *descriptor)
+{
+    bool has_name = strcmp(descriptor->name, search->alternatives.typed) == 0;
+    if (strcmp(role_of(descriptor), search->role) == 0) {
+        alternatives_offer(&search->alternatives, descriptor->name);
+        return has_name;
+    }
+    if (has_name)
+        search->other_role = role_of(descriptor);
+    return false;
+}
+
+static bool find_kind(struct kind_search *search, struct slet_plan *slet)
+{
+    for (const struct slet_kind *const *kind = slet_kinds; *kind; kind++) {
+        if (is_sought(search, &(*kind)->descriptor)) {
+            slet->kind = *kind;
+            slet->descriptor = &(*kind)->descriptor;
+            return true;
+        }
+    }
+    for (const struct filter_kind *const *filter = filter_kinds; *filter; filter++) {
+        if (is_sought(search, &(*filter)->descriptor)) {
+            slet->kind = &filter_slet;
+            slet->filter = *filter;
+            slet->descriptor = &(*filter)->descriptor;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_plugin_kind(struct checker *checker, struct kind_search *search,
+                             struct slet_plan *slet)
+{
+    plugin_seek(checker, search->alternatives.typed, slet->place);
+    list_each (adapter, &checker->plugins, struct adapter, of_checker) {
+        if (is_sought(search, &adapter->kind.descriptor)) {
+            slet->kind = &adapter->kind;
+            slet->descriptor = &adapter->kind.descriptor;
+            return true;
+        }
+    }
+    return false;
+}
+
+void planner_read_kind(struct planner *planner, struct slet_plan *slet, const char *role,
+                       const struct setting *kind)
+{
+    struct kind_search search = {role, .alternatives.typed = kind->text ? kind->text : ""};
+    if (find_kind(&search, slet) || find_plugin_kind(planner->checker, &search, slet) ||
+        (kind->written && !kind->text))
+        return;
+    if (!kind->written)
+        MISTAKE(planner, kind->place, "<%s> lacks the attribute kind; %s", role,
+                alternatives_advice(&search.alternatives));
+    else if (search.other_role)
+        MISTAKE(planner, kind->place, "<%s> has no kind \"%s\"; write <%s kind=\"%s\">", role,
+                kind->text, search.other_role, kind->text);
+    else
+        MISTAKE(planner, kind->place, "<%s> has no kind \"%.80s\"; %s", role, kind->text,
+                alternatives_advice(&search.alternatives));
+}
