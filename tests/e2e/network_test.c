@@ -20,7 +20,9 @@ static struct node join(const char *name, const struct node *first, const struct
                        second ? scratch_printf("<link to='%s'/>", second->endpoint) : ""));
     node_launch(&node);
     const struct node *peers[] = {first, second};
-    for (size_t i = 0; i < COUNT_OF(peers) && peers[i] && strcmp(peers[i]->name, name) != 0; i++) {
+    for (size_t i = 0; i < COUNT_OF(peers) && peers[i]; i++) {
+        if (bytes_are(bytes_of(peers[i]->name), name))
+            break;
         process_await_err(&node.process, scratch_printf("link to %s is up", peers[i]->name));
         process_await_err(&peers[i]->process, scratch_printf("link to %s is up", name));
     }
