@@ -1,7 +1,7 @@
 /* Draws a config's meshes. Vertices are numbered, and names appear only in quoted labels. */
 #include "base/map.h"
-#include "broker/config.h"
 #include "cli/command.h"
+#include "cli/config_file.h"
 #include "filters/item_type.h"
 #include "slets/plan/catalogue.h"
 #include "slets/plan/plan.h"
@@ -157,11 +157,7 @@ static rn_status run(const struct arguments *arguments, struct error *error)
                     format);
 
     struct config *config;
-    struct buffer report = {0};
-    rn_status status = config_load(argument_operand(arguments, 0), &config, &report);
-    fputs(buffer_string(&report), stderr);
-    buffer_release(&report);
-    error->message[0] = '\0';
+    rn_status status = config_file_load(argument_operand(arguments, 0), &config, error);
     if (status != RN_OK)
         return status;
 

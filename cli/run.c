@@ -1,5 +1,6 @@
 #include "broker/node/node.h"
 #include "cli/command.h"
+#include "cli/config_file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -28,18 +29,13 @@ static rn_status copy_stdin(struct buffer *path, struct error *error)
 static rn_status run_config(const char *path, struct node_ending ending, struct error *error)
 {
     struct config *config;
-    struct buffer report = {0};
-    rn_status status = config_load(path, &config, &report);
+    rn_status status = config_file_load(path, &config, error);
     if (status == RN_OK) {
         if (ending.once && !config->has_listen)
             config_stop_listening(config);
         status = node_run(config, ending, error);
-    } else {
-        fputs(buffer_string(&report), stderr);
-        error->message[0] = '\0';
     }
     config_destroy(&config);
-    buffer_release(&report);
     return status;
 }
 

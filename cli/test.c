@@ -1,12 +1,10 @@
 /* runnel test: runs the tests that a config holds. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "broker/config.h"
+#include "cli/config_file.h"
 #include "cli/test_history.h"
 #include "slets/plan/tests.h"
 #include "slets/runtime/rehearsal.h"
-
-#include <stdio.h>
 
 /* Only a test's first failure is told, since the rest tend to follow from it. */
 struct examiner {
@@ -154,15 +152,10 @@ static rn_status run(const struct arguments *arguments, struct error *error)
         return FAIL(error, RN_INVALID, "those options go with --history MESH");
 
     struct config *config;
-    struct buffer report = {0};
-    rn_status status = config_load(argument_operand(arguments, 0), &config, &report);
-    error->message[0] = '\0';
-    if (status != RN_OK)
-        fputs(buffer_string(&report), stderr);
-    else
+    rn_status status = config_file_load(argument_operand(arguments, 0), &config, error);
+    if (status == RN_OK)
         status = has_history ? run_history(config, arguments, error) : run_tests(config, error);
     config_destroy(&config);
-    buffer_release(&report);
     return status;
 }
 
