@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from nodes import END, SUBSCRIBE, SUBSCRIBED, Node, Wire, event, free_port, runnel, wait_for
-from rows import GIB, KIB, MIB, Tested, Tried, Untried, each, refusal, unless_it_gives, write
+from rows import GIB, KIB, MIB, Tested, Tried, each, refusal, unless_it_gives, write
 
 RECORD = "<record topic='#'/>"
 
@@ -140,8 +140,6 @@ def note_image(size):
                                 write("i.png", b"\x89PNG\r\n\x1a\n".ljust(size, b"\0"))))
 
 
-PACE = "paces the work, and refuses nothing"
-MANY_NODES = "needs more nodes than one machine runs in the time"
 
 ROWS = [
     Tested("delivery", "A payload | 4 MiB",
@@ -154,20 +152,16 @@ ROWS = [
           lambda n: subscribed("t", "--group", "g" * n), "128"),
     Tried("archive", "each of up to 128 bytes", 128, lambda n: subscribed("t", "--name", "n" * n), "128"),
     Tried("archive", "up to 100,000 names", 100_000, cursors, "100,?000"),
-    Untried("archive", "The limit is 256 archives", MANY_NODES),
     Tried("delivery", "Subscriptions | 100,000 for a client", 100_000,
           lambda n: subscribe_all(Wire(Node()), n), "100,?000"),
     Tried("delivery", "1,000,000 for a broker", 1_000_000 - 10, subscriptions_in_all, "1,?000,?000", step=11),
-    Untried("delivery", "Sessions | 65,536", "needs more descriptors than a process usually may have"),
     Tried("delivery", "A queue | 1 KiB", KIB, lambda n: subscribed("t", "--queue", f"{n}B"), "1 ?KiB", step=-1),
     Tried("delivery", "to 256 MiB", 256 * MIB, lambda n: subscribed("t", "--queue", f"{n}B"), "256 ?MiB"),
-    Untried("delivery", "Unconfirmed events of a publisher | 4 MiB", PACE),
     Tested("delivery", "Retained values | 64 MiB",
            "broker/retained_values_past_their_limit_are_refused_until_some_are_cleared"),
     Tried("delivery", "The 65,536 most recent", 65_536 - 10, resend_after, "resen|too old", step=11),
     Tested("delivery", "`runnel topics` knows | 64 MiB",
            "broker/past_their_limit_quiet_topics_are_forgotten_one_by_one_and_busy_ones_stay"),
-    Untried("delivery", "The node has 32 conversions", "each runs a codec"),
     Tried("protocol", "A batch is 1 to 4,096 events", 4096, batch, "malformed|4,?096"),
     Tried("large-events", "at its publisher's broker | 2 GiB", 2 * GIB, large_event, "max-event"),
     Tried("large-events", "An event, at a reader | 2 GiB", 5 * MIB,
@@ -178,32 +172,16 @@ ROWS = [
     Tested("identity", "`max-sessions` | Connections",
            "identity/sessions_and_subscriptions_are_counted_across_a_users_connections"),
     Tested("identity", "`max-rate` | Events", "identity/a_rate_holds_across_connections_and_loses_nothing"),
-    Untried("identity", "up to 64 waiting and 16 from one address", "depends on a race with the check itself"),
-    Untried("sharing", "A node keeps 4,096 shares", "each syncs the whole list to disk"),
     Tried("signing", "takes up to 16 keys", 16, signers, "16"),
     Tried("discovery", "A list holds up to 64 endpoints", 64, endpoints, "64"),
-    Untried("discovery", "Reach | IPv4 broadcast", "is no figure"),
-    Untried("discovery", "together | 1,100 bytes", "needs a network with broadcast"),
-    Untried("discovery", "a broker answers | 100 a second", "needs a network with broadcast"),
-    Untried("discovery", "Brokers in one search | 4,096", MANY_NODES),
     Tried("management", "Endpoints that one broker dials | 1,024", 1024, dialled, "1,?024"),
-    Untried("management", "that await others | 256", "needs a linked broker that is slow to answer"),
-    Untried("management", "such as a traced message | 256 KiB", "is more than a command line holds"),
-    Untried("management", "is sending to others | 16", "needs a linked broker that is slow to ask"),
     Tried("management", "`trace` lists for a broker | 100", 100, readers_traced, "1 more"),
-    Untried("pipelines", "Costly batches at once | 2", PACE),
     Tried("pipelines", "What filters make of one batch | 32 MiB", 32, swollen, "32 ?MiB", step=2),
-    Untried("pipelines", "Results kept for resends | 64 MiB", "needs connections that break at chosen moments"),
-    Untried("replication", "A page | 4 KiB at first", PACE),
-    Untried("replication", "one archive's pages | 4,096", MANY_NODES),
-    Untried("replication", "Peers | Every pair", "is no figure"),
-    Untried("replication", "more than three holes", "is no figure"),
     Tried("sessions", "A node keeps 256 sessions", 256,
           lambda n: managed(n - 1, "session", "create", "s{n}"), "256"),
     Tried("sessions", "up to 256 who have joined", 256,
           lambda n: managed(n, "session", "join", "s", "w{n}"), "256"),
     Tried("sessions", "16 private mixers", 16, lambda n: managed(n, "session", "mixer", "s", "m{n}"), "16"),
-    Untried("sessions", "256 streams", "each runs a codec"),
     Tried("sessions", "24 for a session", 24, lambda n: managed(1, "session", "create", "x" * n), "24"),
     Tried("sessions", "20 for a mixer or for one who joins", 20,
           lambda n: managed(1, "session", "join", "s", "x" * n), "20"),
@@ -211,7 +189,6 @@ ROWS = [
     Tried("commands", "The range is 1e-6 to 1e12", 10**12,
           lambda n: refusal(Node(in_broker=RECORD).command("replay", "t", "--speed", n)), "1e\\+?12"),
     Tested("commands", "Open windows may take 256 MiB", "windows/memory_has_a_limit"),
-    Untried("delivery", "at most 256 unhandled events", PACE),
     Tried("network", "up to 16 MiB from a broker", 15, retained_afar, "gap", step=2),
     Tested("commands", "16 MiB are held", "pacer/a_full_jitter_buffer_releases_its_earliest"),
     Tested("commands", "Fields after the first 1,000", "csv_writer/fields_past_the_limit_share_a_column"),

@@ -3,7 +3,7 @@ import os
 import tempfile
 
 from nodes import Node, runnel
-from rows import KIB, MIB, Tested, Tried, Untried, check, each, refusal, write
+from rows import KIB, MIB, Tested, Tried, check, each, refusal, write
 
 SOURCE, SINK = "<alpha kind='timer' every='1h' out='c0'/>", "<omega kind='stdout' in='c0'/>"
 FILTER = "<filter kind='where' test='a'/>"
@@ -164,7 +164,6 @@ ROWS = [
     Tried("identity", "hashes of up to 256 MiB", 256, lambda n: password_hash(memory=n), "256"),
     Tried("identity", "and ten passes", 10, lambda n: password_hash(passes=n), "10|ten"),
     Tried("meshes", "Slets in a mesh | 10,000", 10_000, lambda n: check(chain(n)), "limit is 10000"),
-    Untried("meshes", "about 8,000 of them", "needs as many threads"),
     Tried("parallel", "The number of instances, up to 64", 64,
           lambda n: processor(f"kind='where' test='a' parallel='{n}'"), "64"),
     Tried("kinds", "`size` divided by `slide` | 1,000", 1000,
@@ -191,7 +190,6 @@ ROWS = [
           lambda n: mesh(f"<alpha kind='serial' path='tty' max-size='{n}B' out='c0'/>"), "4 ?MiB"),
     Tested("stores", "from `1KiB` to `950MiB`", "kafka/a_max_size_that_librdkafka_would_wrap_is_refused"),
     Tried("testing", "up to 3650 days", 3650, lambda n: mesh(f"<test name='t' for='{n}d'><expect channel='c0' item='1'/></test>"), "3650"),
-    Untried("calendar", "may `REPEAT` up to 1,000 times", "needs a thousand reminders on a virtual clock"),
     Tried("own-slets", "A file of up to 4 MiB", 4 * MIB, stylesheet, "4 ?MiB"),
     Tried("calendar", "A file of up to 32 MiB", 32 * MIB, calendar, "32 ?MiB"),
     Tried("management", "A topology file | 1,000 brokers", 1000,
@@ -207,6 +205,5 @@ ROWS = [
     Tried("deploying", "A class has up to 8 options", 8,
           lambda n: mesh("<pi class='k' in='c0' out='o'/><omega kind='stdout' in='o'/>",
                          "<class name='k'>" + each("<option kind='where' test='a'/>", n) + "</class>"), "8"),
-    Untried("deploying", "must be 32 KiB under 4 MiB", "needs a mesh that is spread over nodes"),
     Tried("packages", "A package holds up to 64 MiB", 64 * MIB - 16 * KIB, package, "64 ?MiB", step=16 * KIB),
 ]

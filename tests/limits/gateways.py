@@ -6,7 +6,7 @@ import struct
 import time
 
 from nodes import Node, free_port, varint, wait_for
-from rows import KIB, MIB, Tested, Tried, Untried, each, unless_it_gives
+from rows import KIB, MIB, Tested, Tried, each, unless_it_gives
 
 RECORD = "<record topic='#'/>"
 
@@ -191,7 +191,6 @@ def stock_frame(size):
         unless_it_gives(node.command("replay", "t"), b"x" * size + b"\n")
 
 
-SLOW = "takes a minute or more on each side"
 
 ROWS = [
     Tried("mqtt", "4 MiB, the most", 4 * MIB - 11, lambda n: Mqtt().publish(payload=b"x" * n), "^95", step=12),
@@ -207,8 +206,6 @@ ROWS = [
           lambda n: Mqtt().publish(properties=user_properties(n)), "^(95|97|87)", step=16),
     Tried("mqtt", "An event for a client | 4 MiB", 4 * MIB, delivered, "runnel-gap"),
     Tested("mqtt", "A full queue drops its oldest", "mqtt_session/a_full_queue_drops_the_oldest_and_says_so"),
-    Untried("mqtt", "once all queues hold 256 MiB", "needs many absent clients with full queues"),
-    Untried("gateways", "the last 4,096 senders", "forgets a sender, and refuses nothing"),
     Tested("mqtt-slets", "The largest packet, up to 8 MiB",
            "mqtt_slets/a_message_past_max_size_is_rejected_and_the_next_arrives"),
     Tried("http", "A payload is 4 MiB at most", 4 * MIB, post, "^413"),
@@ -217,8 +214,6 @@ ROWS = [
           lambda n: request(start("http")[1], "GET", "/health", headers={"A": "x" * n}), "^431", step=KIB),
     Tried("http", "within 10 s for a connection's first", 8, headers_after, " 408 ", step=4),
     Tried("http", "256 MiB for all bodies at once", 64, bodies, " 503 "),
-    Untried("http", "takes nothing of its answer | 60 s", SLOW),
-    Untried("http", "answers no ping | 90 s", SLOW),
     Tried("http", "from 1 to 10,000", 10_000, sampled, "^400.*10,?000"),
     Tried("soap", "of one `<http>` | 1,000 each", 1000, lambda n: subscribe(count=n), "1,?000"),
     Tried("soap", "Header blocks | 64", 64, lambda n: soap(each("<h{n} xmlns='urn:h'/>", n)), "64"),
@@ -227,7 +222,6 @@ ROWS = [
     Tried("soap", "reference parameters | 8 KiB", 8 * KIB - 300,
           lambda n: subscribe(f"<a:ReferenceParameters><r xmlns='urn:r'>{'x' * n}</r></a:ReferenceParameters>"),
           "8 ?KiB|8,?192", step=300),
-    Untried("soap", "on their way, together | 256 MiB", "paces the work, and refuses nothing"),
     Tried("gateways", "A socket may have 1,024 prefixes", 1024, prefixes, "1,?024"),
     Tried("gateways", "frame of over 4 MiB ends it", 4 * MIB, stock_frame, "4 ?MiB"),
     Tested("gateways", "does not fit in a datagram",

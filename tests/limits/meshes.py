@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 
 from nodes import Node, runnel, wait_for
-from rows import KIB, MIB, Tested, Tried, Untried, each, refusal, unless_it_gives, write
+from rows import KIB, MIB, Tested, Tried, each, refusal, unless_it_gives, write
 
 
 def once(slets):
@@ -155,8 +155,6 @@ def groups(count):
     return refusal(outcome)
 
 
-PACE = "paces the work, and refuses nothing"
-CODECS = "needs streams of media"
 
 ROWS = [
     Tried("files", "A line, a row, a JSON value or a raw file | 4 MiB", 4 * MIB,
@@ -169,8 +167,6 @@ ROWS = [
     Tried("files", "Nesting of JSON | 128 levels", 128, lambda n: read("jsonl", nested(n)), "128"),
     Tried("files", "Times run from 1678 to 2261", 2261,
           lambda n: published("jsonl", f'{{"t":"{n}-12-31T00:00:00Z"}}', "--time-field", "t"), "2261"),
-    Untried("filters", "in a mesh holds up to 64 MiB", PACE),
-    Untried("own-slets", "up to 16 MiB in all", "needs a plug-in that defers items"),
     Tested("expressions", "Nesting in a payload | 128 levels", "json/nesting_is_refused_past_the_limit"),
     Tried("expressions", "the one scan of the payload | 16 Mi", 15,
           examined, "limit|costly", step=2),
@@ -183,8 +179,6 @@ ROWS = [
           lambda n: through("kind='select' select='payload() AS p'", "x" * (n - 8) + "\n",
                             '{"p":"' + "x" * (n - 8) + '"}\n'), "4194304"),
     Tried("meshes", "is empty or over 230 bytes", 230, file_name, "230"),
-    Untried("meshes", "sink pauses its sources | 128 KiB", PACE),
-    Untried("meshes", "Backlog at which `publish` does", PACE),
     Tried("meshes", "10 in 10 seconds for each slet", 10, logged, "more"),
     Tried("filters", "documents of up to 50,000 nodes", 49_990,
           lambda n: through("kind='xpath' select='count(/r/a) AS n'", "<r>" + "<a/>" * n + "</r>\n",
@@ -199,7 +193,6 @@ ROWS = [
            "buffer_forms/a_bound_drops_the_oldest_or_the_newest_or_spills"),
     Tested("kinds", "A slet's open windows | 256 MiB", "windows/memory_has_a_limit"),
     Tried("kinds", "one port of a merge | 32 MiB", 31, zipped, "unmatched|32 ?MiB", step=2),
-    Untried("kinds", "A timer's pace", "depends on the machine"),
     Tested("own-slets", "`time-limit` | Processor time for one call",
            "lua/an_item_that_fails_or_passes_a_limit_is_rejected_and_the_rest_go_on"),
     Tested("own-slets", "`time-limit` | Processor time for one item",
@@ -207,31 +200,17 @@ ROWS = [
     Tried("own-slets", "or pass 64 KiB", 64 * KIB - 8,
           lambda n: sink("kind='exec' command='true' arguments='{{payload()}}'", "x" * n + "\n"),
           "64 ?KiB", step=9),
-    Untried("pull", "A page of a result | 4,096 items", PACE),
     Tried("pull", "split from one | About 3.7 MiB", int(3.7 * MIB),
           lambda n: pulled("", "c0", "x" * n + "\n"), "too large", step=250 * KIB),
     Tried("pull", "Paths to a channel, and slets on one | 64", 64, paths, "64"),
     Tried("pull", "and 1,000", 1000, path_length, "1,?000"),
-    Untried("pull", "Values bound in SQL | 200", "only moves work from SQLite to the mesh"),
-    Untried("pull", "its wait for a lock | 5 s", "depends on the machine"),
-    Untried("pull", "wait for plug-ins at one time | 8", "needs a plug-in that is slow to answer"),
     Tried("pull", "Fields of an item for the sink | 500", 500, columns_stored, "500"),
-    Untried("pull", "the sink pauses its sources | 1 MiB", PACE),
     Tried("remote", "An item read from a channel | About 3.7 MiB", int(3.7 * MIB),
           followed, "gap", step=100 * KIB),
-    Untried("remote", "Readers that wait on one channel | 1,024", "needs a thousand connectors"),
-    Untried("remote", "wait for other nodes | 16 at a time", "needs a node that is slow to answer"),
     Tested("remote", "The queue reaches `queue-size`", "remote/a_full_queue_pauses_its_source_and_loses_nothing"),
-    Untried("services", "sessions of one service | 100,000", "needs as many distinct calls; make bench holds 10,000"),
     Tried("services", "Parameters | 16 KiB", 16 * KIB - 16, parameter, "16 ?KiB", step=17),
     Tried("services", "An answer | 4 MiB, less 1 KiB", 4 * MIB - KIB - 10, answer, "MiB", step=11),
     Tried("services", "Groups in a query | 100,000", 100_000, groups, "100,?000"),
     Tested("services", "While 64 more are stuck", "services/stuck_instances_count_only_until_they_return"),
     Tested("stores", "One with over 4 MiB of value", "kafka/a_record_over_the_limit_is_rejected_and_the_next_is_read"),
-    Untried("stores", "has over 500 fields", "needs a PostgreSQL server"),
-    Untried("state", "whole state, up to 1 GB", "needs more memory than the cap"),
-    Untried("mail", "The limits are 8 KiB for a header", "cuts a message short, and refuses nothing"),
-    Untried("media", "A frame may have 4 MiB", CODECS),
-    Untried("media", "on its input, up to 16", CODECS),
-    Untried("replaying-media", "up to 16 that have a key frame", CODECS),
 ]

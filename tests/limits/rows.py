@@ -20,6 +20,7 @@ class Tried:
     attempt: Callable[[int], Optional[str]]
     says: str  # A regular expression for the refusal.
     step: int = 1  # From the limit to past it.
+    memory: int = 2 * GIB  # The cap on each process's data.
 
 
 @dataclass

@@ -14,13 +14,18 @@ from pathlib import Path
 
 import broker
 import configs
+import crowds
 import gateways
+import media
 import meshes
+import network
+import slets
 from nodes import die_with_parent, isolate, stop_all
-from rows import GIB, Tested, Tried
+from rows import Tested, Tried
 
-ROWS = sorted(broker.ROWS + configs.ROWS + gateways.ROWS + meshes.ROWS, key=lambda row: row.page)
-MEMORY_CAP, PROCESSOR_CAP, SECONDS_CAP = 2 * GIB, 60, 300
+TABLES = broker, configs, crowds, gateways, media, meshes, network, slets
+ROWS = sorted((row for table in TABLES for row in table.ROWS), key=lambda row: row.page)
+PROCESSOR_CAP, SECONDS_CAP = 60, 300
 
 
 def manual():
@@ -64,7 +69,7 @@ def run_capped(build, row, is_past):
         die_with_parent()
         os.chdir(folder)
         isolate(build)
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+        resource.setrlimit(resource.RLIMIT_DATA, (row.memory, row.memory))
         resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (PROCESSOR_CAP, PROCESSOR_CAP))
         signal.alarm(SECONDS_CAP)
