@@ -52,6 +52,24 @@ static void open_file(rn_slet *slet)
     rn_slet_set_timer(slet, 0);
 }
 
+static GstPadProbeReturn refuse_pulling(GstPad *pad, GstPadProbeInfo *info, void *unused)
+{
+    (void)pad, (void)unused;
+    bool is_asked = GST_QUERY_TYPE(GST_PAD_PROBE_INFO_QUERY(info)) == GST_QUERY_SCHEDULING;
+    return is_asked ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+/* A parser that pulls from behind a tag, such as an MP3's ID3, starts a thread while parsebin is
+ * still joining it up. Now and then the track is lost by that, or never ends. */
+static void push_past_tags(GstBin *bin, GstElement *element, void *unused)
+{
+    (void)bin, (void)unused;
+    const char *class = gst_element_get_metadata(element, GST_ELEMENT_METADATA_KLASS);
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(element, "src");
+    if (pad && class && strstr(class, "Demuxer/Metadata"))
+        gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, refuse_pulling, NULL, NULL);
+}
+
 static void play_file(rn_slet *slet)
 {
     struct player *player = rn_slet_state(slet);
@@ -63,6 +81,7 @@ static void play_file(rn_slet *slet)
     g_object_set(flow_find(flow, "file"), "location", rn_slet_text(slet, "path"), NULL);
     tracks_prepare(flow, rn_slet_text(slet, "topic"), wanted_codec(slet));
     tracks_follow(flow, flow_find(flow, "tracks"));
+    g_signal_connect(flow_find(flow, "tracks"), "element-added", G_CALLBACK(push_past_tags), NULL);
     flow_start(flow);
 }
 

@@ -55,8 +55,9 @@ static GstCaps *caps_of(GstPad *pad)
     g_autoptr(GstStream) stream = gst_pad_get_stream(pad);
     GstCaps *caps = gst_pad_get_current_caps(pad);
     caps = caps || !stream ? caps : gst_stream_get_caps(stream);
-    if (caps && gst_structure_has_name(gst_caps_get_structure(caps, 0), "application/x-rtp"))
-        gst_clear_caps(&caps); /* A camera's stream is known at first by its packets. */
+    const char *name = caps ? gst_structure_get_name(gst_caps_get_structure(caps, 0)) : "";
+    if (g_str_has_prefix(name, "application/"))
+        gst_clear_caps(&caps); /* It is known at first by a camera's packets, or a file's tag. */
     return caps ? caps : gst_pad_query_caps(pad, NULL);
 }
 
