@@ -16,7 +16,7 @@ struct library {
     rn_slet *slet; /* Until it is closed. */
     char *pattern;
     _Atomic int64_t clock_offset;
-    atomic_bool is_closed;
+    atomic_bool is_closed, has_left_out;
 
     GMutex lock;
     GCond returned;
@@ -44,6 +44,11 @@ struct library *library_open(rn_slet *slet)
 void library_set_clock(struct library *library)
 {
     library->clock_offset = rn_slet_time(library->slet) - steady_time();
+}
+
+bool library_has_left_out(struct library *library)
+{
+    return atomic_exchange(&library->has_left_out, false);
 }
 
 void library_close(struct library **library)
@@ -179,16 +184,19 @@ static bool starts_stream(const rn_event *event, const char *prefix, struct form
            format_read(type, format, NULL, 0) && codec_packer(format->codec);
 }
 
-static size_t add_stream(struct stream *streams, size_t count, const rn_event *event,
-                         const struct format *format)
+static bool is_among(const struct stream *streams, size_t count, const rn_event *event)
 {
     for (size_t i = 0; i < count; i++) {
         if (g_str_equal(streams[i].topic, rn_event_topic(event)))
-            return count;
+            return true;
     }
-    streams[count] = (struct stream){g_strdup(rn_event_topic(event)), *format,
-                                     g_bytes_new(rn_event_payload(event), rn_event_size(event))};
-    return count + 1;
+    return false;
+}
+
+static struct stream stream_of(const rn_event *event, const struct format *format)
+{
+    return (struct stream){g_strdup(rn_event_topic(event)), *format,
+                           g_bytes_new(rn_event_payload(event), rn_event_size(event))};
 }
 
 static int64_t find_first_frame(struct library *library, const char *pattern, const char *prefix,
@@ -225,12 +233,17 @@ size_t library_survey(struct library *library, const char *prefix, int64_t *from
     int64_t deadline = steady_time() + PATIENCE;
     bool was_under_way = false;
     size_t count = 0;
-    for (const rn_event *event;
-         count < STREAMS_MAX && (event = await(library, reader, deadline));) {
+    for (const rn_event *event; (event = await(library, reader, deadline));) {
         struct format format;
         if (!starts_stream(event, prefix, &format))
             continue;
-        count = add_stream(streams, count, event, &format);
+        bool is_new = !is_among(streams, count, event);
+        if (is_new && count == STREAMS_MAX) {
+            library->has_left_out = true;
+            break;
+        }
+        if (is_new)
+            streams[count++] = stream_of(event, &format);
         was_under_way |= rn_event_time(event) <= *from;
         deadline = is_live ? MIN(deadline, steady_time() + LISTENING) : deadline;
     }

@@ -26,6 +26,9 @@ struct library *library_open(rn_slet *slet);
 void library_set_clock(struct library *library);
 void library_close(struct library **library);
 
+/* Whether a survey has found too many streams since this was last asked. */
+bool library_has_left_out(struct library *library);
+
 struct library *library_ref(struct library *library);
 void library_unref(struct library *library);
 

@@ -78,6 +78,8 @@ static void keep_up(rn_slet *slet)
     if (!server->socket)
         start_listening(slet, server);
     library_set_clock(server->library);
+    if (library_has_left_out(server->library))
+        rn_slet_log(slet, "a player was offered only 16 of the streams; give it a longer path");
     g_autoptr(GstRTSPSessionPool) sessions = gst_rtsp_server_get_session_pool(server->rtsp);
     gst_rtsp_session_pool_set_max_sessions(sessions, VIEWERS_MAX);
     gst_rtsp_session_pool_cleanup(sessions);
