@@ -168,7 +168,7 @@ static bool is_short_header(const struct survey *survey, size_t index)
 /* Lines such as "Exported,2026-01-31" are as wide as a narrow table. A blank row ends them. */
 static size_t skip_details(const struct survey *survey)
 {
-    for (size_t i = 0; i + 1 < survey->count && i < TITLE_MAX_ROWS; i++) {
+    for (size_t i = 0; i + 1 < survey->count && i <= TITLE_MAX_ROWS; i++) {
         const struct profile *row = &survey->rows[i];
         if (i && row->follows_blank && !row->values && row->filled == survey->filled &&
             row[1].values)
@@ -219,7 +219,7 @@ static bool is_outdone(const struct survey *survey, size_t index, size_t named)
 
 static size_t find_header(const struct survey *survey)
 {
-    for (size_t i = skip_details(survey); i < survey->count && i < TITLE_MAX_ROWS; i++) {
+    for (size_t i = skip_details(survey); i < survey->count && i <= TITLE_MAX_ROWS; i++) {
         const struct profile *row = &survey->rows[i];
         if (is_wide_title(survey, i))
             continue;

@@ -7,6 +7,8 @@ enum {
     MAX_ATTRIBUTES = 256, /* Of one element: libxml2 compares each with all the others. */
     MAX_NAMESPACES = 256, /* In scope at once: it looks through them for each name. */
     MAX_NAMES = 30000,    /* Its table of them stops growing. */
+    BUILT_IN_NAMES = 3,   /* Which that table has from the start. */
+    MAX_DEPTH = 256,
 };
 
 struct reading {
@@ -63,7 +65,9 @@ static void on_start(void *context, const xmlChar *name, const xmlChar *prefix, 
     xmlParserCtxt *parser = context;
     if (parser->nsNr / 2 > MAX_NAMESPACES)
         give_up(parser, "more than 256 namespaces are in scope");
-    else if (xmlDictSize(parser->dict) > MAX_NAMES)
+    else if (parser->nodeNr >= MAX_DEPTH)
+        give_up(parser, "its elements nest more than 256 deep");
+    else if (xmlDictSize(parser->dict) > MAX_NAMES + BUILT_IN_NAMES)
         give_up(parser, "it has more than 30000 different names");
     else
         xmlSAX2StartElementNs(parser, name, prefix, uri, namespace_count, namespaces,

@@ -9,6 +9,7 @@
 
 enum {
     STEPS_MAX = 500000,          /* Of one rule. */
+    TAKEN_MAX = 31250,           /* Of one series, as each is compared with all the others. */
     SLACK = 2 * SECONDS_PER_DAY, /* More than any zone's offset, and any change of it. */
 };
 
@@ -90,10 +91,10 @@ static void follow_rule(struct series *series, struct icalrecurrencetype rule)
 
     icalrecur_iterator *steps =
         icalrecur_iterator_new(rule, floating_of(start.local, start.is_date));
-    size_t count = 0;
-    for (struct icaltimetype next; steps && count < STEPS_MAX && series->taken.size < STEPS_MAX / 2;
+    for (size_t count = 0;
+         steps && count <= STEPS_MAX && series->taken.size <= TAKEN_MAX * sizeof(int64_t);
          count++) {
-        next = icalrecur_iterator_next(steps);
+        struct icaltimetype next = icalrecur_iterator_next(steps);
         if (icaltime_is_null_time(next) || (start.local = local_of(next)) > last) {
             icalrecur_iterator_free(steps);
             return;
@@ -101,7 +102,9 @@ static void follow_rule(struct series *series, struct icalrecurrencetype rule)
         if (start.local >= series->first && moment_utc(start) <= last_utc)
             occur(series, start);
     }
-    entry_fail(series->entry, steps ? "its RRULE has too many occurrences" : "its RRULE is wrong");
+    entry_fail(series->entry, steps ? "its RRULE has too many occurrences; the limit is 500000 "
+                                      "from its start, and 31250 in 11 days"
+                                    : "its RRULE is wrong");
     if (steps)
         icalrecur_iterator_free(steps);
 }

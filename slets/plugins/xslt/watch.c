@@ -7,6 +7,7 @@
 #include "base/clock.h"
 
 #include <libexslt/exslt.h>
+#include <libxml/SAX2.h>
 #include <libxml/parser.h>
 #include <libxslt/security.h>
 #include <libxslt/transform.h>
@@ -18,6 +19,7 @@
 
 enum {
     MAX_DEPTH = 3000,
+    MAX_ELEMENT_DEPTH = 256,
     EFFORT_PER_ALLOCATION = 256, /* Beside one for each byte. */
     EFFORT_BETWEEN_CHECKS = 128 * 1024,
     LEAST_STEP_TIME =
@@ -173,12 +175,27 @@ static void on_entity(void *parser, const xmlChar *name, int type, const xmlChar
     xmlStopParser(parser);
 }
 
+static void on_start(void *parser, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri,
+                     int namespace_count, const xmlChar **namespaces, int attribute_count,
+                     int defaulted_count, const xmlChar **attributes)
+{
+    if (((xmlParserCtxt *)parser)->nodeNr < MAX_ELEMENT_DEPTH) {
+        xmlSAX2StartElementNs(parser, name, prefix, uri, namespace_count, namespaces,
+                              attribute_count, defaulted_count, attributes);
+        return;
+    }
+    say(NULL, "the XML's elements nest more than %d deep", MAX_ELEMENT_DEPTH);
+    current->is_ill_formed = true;
+    xmlStopParser(parser);
+}
+
 xmlDoc *watch_parse(struct watch *watch, const char *text, size_t size, const char *name)
 {
     xmlParserCtxt *parser = xmlNewParserCtxt();
     if (!parser)
         return NULL;
     parser->sax->entityDecl = on_entity;
+    parser->sax->startElementNs = on_start;
     xmlDoc *document =
         size ? xmlCtxtReadMemory(parser, text, (int)size, name, NULL,
                                  XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES)
