@@ -320,7 +320,9 @@ static void on_closed(void *owner)
 {
     struct socket *socket = owner;
     if (socket->is_midway)
-        traffic_lose(&socket->side->traffic, 1, "a connection ended halfway through a message");
+        traffic_lose(
+            &socket->side->traffic, 1,
+            "a connection ended halfway through a message, or took over a minute to send one");
     socket->conduit = NULL;
     leave(socket);
 }
