@@ -19,11 +19,12 @@ import gateways
 import media
 import meshes
 import network
+import prose
 import slets
 from nodes import die_with_parent, isolate, stop_all
 from rows import Tested, Tried
 
-TABLES = broker, configs, crowds, gateways, media, meshes, network, slets
+TABLES = broker, configs, crowds, gateways, media, meshes, network, prose, slets
 ROWS = sorted((row for table in TABLES for row in table.ROWS), key=lambda row: row.page)
 PROCESSOR_CAP, SECONDS_CAP = 60, 300
 
