@@ -60,6 +60,13 @@ static struct session *session_new(struct broker *broker, struct peer *peer, uin
     return session;
 }
 
+/* The node's own always get in: its voice, for one, has to tell of the others' refusal. */
+static bool is_one_too_many(const struct session *session)
+{
+    return session->broker->sessions.count > SESSIONS_MAX && !session->peer->inside_node &&
+           !session->peer->replaces_another;
+}
+
 static rn_status admit(struct session *session, const struct message *hello, struct error *error)
 {
     if (!bytes_are(hello->text, PROTOCOL_NAME))
@@ -69,7 +76,8 @@ static rn_status admit(struct session *session, const struct message *hello, str
                     "protocol version %" PRIu64 " is unknown to this broker, which speaks version "
                     "%d; upgrade the broker",
                     hello->code, PROTOCOL_VERSION);
-    if (session->broker->sessions.count > SESSIONS_MAX)
+    session->peer->is_surplus = is_one_too_many(session);
+    if (session->peer->is_surplus)
         return FAIL(error, RN_REFUSED, "it has its limit of %d sessions", SESSIONS_MAX);
     if (session->broker->draining && !session->peer->inside_node)
         return FAIL(error, RN_UNREACHABLE, "it is shutting down");

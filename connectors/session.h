@@ -37,7 +37,7 @@ struct peer {
     bool replaces_another;
     struct bytes proved_user;
 
-    bool is_surplus; /* It was refused only because its user or share has too many sessions. */
+    bool is_surplus; /* Refused only as its user, share or broker has too many sessions. */
 };
 
 /* Whether it is worth hearing the greeting of a peer that has proved this key. */

@@ -63,7 +63,7 @@ void guest_destroy(struct guest **destroyed, bool left_cleanly);
 void *guest_owner(const struct guest *guest);
 void guest_hand_over(struct guest *guest, const struct guest_events *events, void *owner);
 
-/* Whether it was refused for `max-sessions`, and so not for its credentials. */
+/* Whether it was refused as one session too many, and so not for its credentials. */
 bool guest_is_surplus(const struct guest *guest);
 
 /* Whether it published the event. */
