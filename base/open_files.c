@@ -33,15 +33,20 @@ bool open_files_is_reserved(int descriptor)
     return (uint64_t)descriptor >= limit - (reserve < RESERVE_MAX ? reserve : RESERVE_MAX);
 }
 
+rn_status open_files_explain_lack(int cause, struct error *error)
+{
+    return FAIL(error, RN_FAILED,
+                "cannot get file descriptors: %s; raise the limit, as with ulimit -n",
+                strerror(cause));
+}
+
 rn_status open_files_check_room(unsigned count, struct error *error)
 {
     if (count == 0)
         return RN_OK;
     int held = eventfd(0, EFD_CLOEXEC);
     if (held < 0)
-        return FAIL(error, RN_FAILED,
-                    "cannot get file descriptors: %s; raise the limit, as with ulimit -n",
-                    strerror(errno));
+        return open_files_explain_lack(errno, error);
     rn_status status = open_files_check_room(count - 1, error);
     close(held);
     return status;

@@ -14,6 +14,9 @@ bool open_files_is_reserved(int descriptor);
 
 uint64_t open_files_limit(void);
 
+/* Fails, in words for one that could not be opened. `cause` is an errno. */
+rn_status open_files_explain_lack(int cause, struct error *error);
+
 /* Fails unless `count` more can be opened now. Ask before starting libzmq or libuv, which abort
  * when they cannot get their first few. */
 rn_status open_files_check_room(unsigned count, struct error *error);

@@ -227,7 +227,7 @@ static rn_status dial(rn_client *client, const char *brokers)
     if (client->wake < 0) /* There was none to be had when it was made. */
         client->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!client->zeromq || client->wake < 0)
-        return FAIL(&client->error, RN_FAILED, "cannot start a client: %s", strerror(errno));
+        return open_files_explain_lack(errno, &client->error);
 
     rn_status status = dialer_new(client->zeromq, brokers, &dialer_events, client, &client->dialer,
                                   &client->error);

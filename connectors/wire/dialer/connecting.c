@@ -1,4 +1,5 @@
 /* From choosing a broker to greeting it, and saying why that failed. */
+#include "base/open_files.h"
 #include "connectors/wire/dialer/state.h"
 #include "connectors/wire/owner.h"
 
@@ -8,7 +9,8 @@
 #define REDIAL_AFTER (75 * MILLISECOND)
 
 enum {
-    CUTS_TO_SUSPECT_KEY = 8
+    CUTS_TO_SUSPECT_KEY = 8,
+    DESCRIPTORS_TO_DIAL = 8,
 };
 
 void dialer_enter(struct dialer *dialer, int state)
@@ -25,6 +27,19 @@ void dialer_close_sockets(struct dialer *dialer)
     dealer_close(&dialer->dealer);
 }
 
+/* libzmq also gives EMFILE when it has its own limit of sockets, which only a node can reach. */
+static void note_failure_to_dial(struct dialer *dialer, int cause)
+{
+    struct error *trouble = &dialer->trouble;
+    if (cause != EMFILE)
+        error_set(trouble, "%s", zmq_strerror(cause));
+    else if (open_files_check_room(DESCRIPTORS_TO_DIAL, trouble) == RN_OK)
+        error_set(trouble, "the node has its limit of %d sockets; move some meshes to another",
+                  zmq_ctx_get(dialer->race.zeromq, ZMQ_MAX_SOCKETS));
+    error_prefix(trouble, "cannot dial %s: ", dialer->chosen->endpoint);
+    dialer->trouble_status = RN_UNREACHABLE;
+}
+
 void dialer_dial(struct dialer *dialer, struct entrant *chosen)
 {
     dialer_close_sockets(dialer);
@@ -32,8 +47,7 @@ void dialer_dial(struct dialer *dialer, struct entrant *chosen)
     dialer->dealer =
         dealer_dial(dialer->race.zeromq, chosen->endpoint, &chosen->pass, dialer->epoll);
     if (!dialer->dealer)
-        dialer->trouble_status = FAIL(&dialer->trouble, RN_UNREACHABLE, "cannot dial %s: %s",
-                                      chosen->endpoint, zmq_strerror(errno));
+        note_failure_to_dial(dialer, errno);
     dialer_enter(dialer, dialer->dealer ? CONNECTING : RESTING);
     chosen->refusals++; /* Until it proves otherwise. */
 }

@@ -1,6 +1,8 @@
+#include "base/open_files.h"
 #include "connectors/wire/dialer/state.h"
 #include "connectors/wire/endpoint.h"
 
+#include <errno.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -149,9 +151,8 @@ rn_status dialer_new(void *zeromq, const char *endpoints, const struct dialer_ev
                             .beats_to_give_up = BEATS_TO_GIVE_UP,
                             .time_epoch = clock_epoch(clock_elapsed)};
     made->race = (struct race){.zeromq = zeromq, .epoll = made->epoll};
-    rn_status status = parse_endpoints(endpoints, &made->race, error);
-    if (made->epoll < 0)
-        status = FAIL(error, RN_FAILED, "cannot dial: out of descriptors");
+    rn_status status = made->epoll < 0 ? open_files_explain_lack(errno, error)
+                                       : parse_endpoints(endpoints, &made->race, error);
     if (status != RN_OK)
         dialer_destroy(dialer);
     else
