@@ -218,11 +218,16 @@ void command_describe(const struct command *command, struct buffer *help)
 
 void command_log(const char *format, ...)
 {
-    char line[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+
+    char *line = memory_resize(NULL, size);
+    va_start(arguments, format);
+    vsnprintf(line, size, format, arguments);
     va_end(arguments);
     text_make_loggable(line);
     fprintf(stderr, "%s\n", line);
+    free(line);
 }
