@@ -16,7 +16,7 @@
 
 enum {
     LOCK_PATIENCE_MS = 500,
-    STEPS_PER_CHECK = 100000,
+    STEPS_PER_CHECK = 1000, /* A step over a large value may take milliseconds. */
 };
 
 enum {
