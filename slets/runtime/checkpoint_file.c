@@ -13,6 +13,8 @@
 enum {
     VERSION = 1,
     BUSY_MILLISECONDS = 1000,
+    ROW_MAX_SIZE = 1000 * 1000 * 1000, /* SQLite's own limit. */
+    ROW_OVERHEAD = 32,
 };
 
 struct checkpoint_file {
@@ -126,6 +128,11 @@ static rn_status change(struct checkpoint_file *file, const char *sql, const cha
 rn_status checkpoint_file_write(struct checkpoint_file *file, const char *mesh,
                                 struct bytes checkpoint, struct error *error)
 {
+    if (checkpoint.size + strlen(mesh) + ROW_OVERHEAD > ROW_MAX_SIZE)
+        return FAIL(error, RN_FAILED,
+                    "@%s has %zu bytes of state, and a checkpoint holds up to 1 GB; have its "
+                    "slets and buffers keep less, or split the mesh",
+                    mesh, checkpoint.size);
     return change(file, "REPLACE INTO checkpoints VALUES (?, ?, ?)", mesh, &checkpoint, error);
 }
 
