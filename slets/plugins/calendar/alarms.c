@@ -22,7 +22,7 @@ enum {
 struct trigger {
     icalproperty *property; /* NULL if it never rings. */
     struct icaltriggertype value;
-    bool is_fixed, is_from_end;
+    bool is_fixed, is_from_end, is_cut_short;
     int64_t repeats, gap;
 };
 
@@ -39,8 +39,10 @@ static struct trigger trigger_of(icalcomponent *alarm)
     trigger.is_fixed = !icaltime_is_null_time(trigger.value.time);
     trigger.is_from_end = related && icalparameter_get_related(related) == ICAL_RELATED_END;
     trigger.gap = gap ? icaldurationtype_as_int(icalproperty_get_duration(gap)) : 0;
-    if (repeat && trigger.gap > 0 && icalproperty_get_repeat(repeat) > 0)
+    if (repeat && trigger.gap > 0 && icalproperty_get_repeat(repeat) > 0) {
         trigger.repeats = earlier(icalproperty_get_repeat(repeat), REPEATS_MAX);
+        trigger.is_cut_short = icalproperty_get_repeat(repeat) > REPEATS_MAX;
+    }
     return trigger;
 }
 
@@ -114,6 +116,15 @@ static void add(const struct entry *entry, struct moment start, icalcomponent *a
     buffer_release(&json);
 }
 
+static void add_repeated(const struct entry *entry, struct moment start, icalcomponent *alarm,
+                         const struct trigger *trigger, int64_t first)
+{
+    if (trigger->is_cut_short)
+        entry_fail(entry, "an alarm may REPEAT only 1,000 times");
+    for (int64_t i = 0; i <= trigger->repeats; i++)
+        add(entry, start, alarm, first + i * trigger->gap);
+}
+
 void alarms_add(const struct entry *entry, struct moment start)
 {
     if (entry->agenda->lead && !has_own(entry))
@@ -125,8 +136,7 @@ void alarms_add(const struct entry *entry, struct moment start)
         if (!trigger.property || trigger.is_fixed)
             continue;
         int64_t due = moment_utc_after(trigger.is_from_end ? end : start, trigger.value.duration);
-        for (int64_t i = 0; i <= trigger.repeats; i++)
-            add(entry, start, alarm, due + i * trigger.gap);
+        add_repeated(entry, start, alarm, &trigger, due);
     }
 }
 
@@ -139,7 +149,6 @@ void alarms_add_fixed(const struct entry *entry)
         if (!trigger.is_fixed || !moment_read(entry->calendar, trigger.property, trigger.value.time,
                                               entry->agenda->zone, &due))
             continue;
-        for (int64_t i = 0; i <= trigger.repeats; i++)
-            add(entry, entry->start, alarm, moment_utc(due) + i * trigger.gap);
+        add_repeated(entry, entry->start, alarm, &trigger, moment_utc(due));
     }
 }
