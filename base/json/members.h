@@ -31,3 +31,15 @@ static inline double real_of(const json_t *object, const char *name)
 {
     return json_number_value(json_object_get(object, name));
 }
+
+/* Whether that member is an array with the text in it. */
+static inline bool is_listed_in(const json_t *object, const char *name, const char *text)
+{
+    size_t index;
+    json_t *each;
+    json_array_foreach (json_object_get(object, name), index, each) {
+        if (json_is_string(each) && strcmp(json_string_value(each), text) == 0)
+            return true;
+    }
+    return false;
+}

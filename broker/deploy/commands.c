@@ -155,14 +155,14 @@ static bool is_fed(const struct deployment *deployment, const char *kind, size_t
     return false;
 }
 
-/* Of those that are left, the first that no other feeds. In a ring, rejects count for less. */
+/* Of those that are left, the first that no other feeds. In a ring, asides count for less. */
 static size_t furthest_upstream(const struct deployment *deployment, const bool *is_gone)
 {
     size_t best = SIZE_MAX;
     int least = INT_MAX;
     for (size_t i = 0; i < deployment->count; i++) {
         int intake = 2 * is_fed(deployment, "streams", i, is_gone) +
-                     is_fed(deployment, "rejects", i, is_gone);
+                     is_fed(deployment, "asides", i, is_gone);
         if (!is_gone[i] && intake < least) {
             best = i;
             least = intake;

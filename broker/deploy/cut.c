@@ -1,6 +1,7 @@
 #include "broker/deploy/cut.h"
 
 #include "broker/deploy/permission.h"
+#include "channels/marks.h"
 #include "slets/plan/siting.h"
 #include "slets/remote/remote.h"
 
@@ -229,7 +230,7 @@ bool cut_holds(const struct cut *cut, size_t part, const struct slet_plan *slet)
 
 /* Channels */
 
-/* One is for channels that only `pub` feeds, and so is upstream of all; a second for the rest. */
+/* One has only what `pub` feeds, and so is upstream of all; a second is a home for the rest. */
 static size_t coordinators_part(struct cut *cut, bool is_written)
 {
     const char *name = is_written ? "channels.kept" : "channels.fed";
@@ -251,8 +252,7 @@ static size_t first_fit(const struct cut *cut, const bool *among, bool must_be_p
     return i;
 }
 
-/* Where its items all pass anyway, if that may be. What is published to a channel is in no
- * checkpoint at first, so one that only that feeds has a home that never moves. */
+/* Where its items all pass anyway, if that may be. */
 static size_t choose_home(struct cut *cut, const struct channel_of_cut *channel)
 {
     const struct channel_plan *plan = channel->plan;
@@ -266,6 +266,20 @@ static size_t choose_home(struct cut *cut, const struct channel_of_cut *channel)
     if (home == cut->part_count)
         home = first_fit(cut, writers == 1 ? channel->reads : channel->writes, must_stay);
     return home < cut->part_count ? home : coordinators_part(cut, writers > 0);
+}
+
+bool cut_may_save(const struct cut *cut, struct bytes marks)
+{
+    return marks_judge(marks, cut->survey->offers->tags) == CLEARED;
+}
+
+/* Its home, unless that can move. Items that the coordinator may not have would pin it. */
+static size_t choose_door(struct cut *cut, const struct channel_of_cut *channel)
+{
+    bool stays = cut->parts[channel->home].is_pinned;
+    for (const struct channel_plan *plan = channel->plan; plan; plan = plan->rejects)
+        stays |= !cut_may_save(cut, plan->marks);
+    return stays ? channel->home : coordinators_part(cut, false);
 }
 
 static void note_users(const struct cut *cut, const struct list *bindings, bool *users)
@@ -293,6 +307,7 @@ static void settle(struct cut *cut, struct channel_of_cut *channel)
             channel->writes[part] |= channel_is_used_in(other, part);
     }
     channel->home = choose_home(cut, channel);
+    channel->door = choose_door(cut, channel);
 }
 
 static rn_status find_members(struct cut *cut, struct error *error)

@@ -279,7 +279,8 @@ static json_t *describe_fragment(struct writing common, const struct draft *draf
 {
     const struct cut *cut = common.cut;
     const struct part_of_cut *part = &cut->parts[common.part];
-    json_t *slets = json_array(), *copies = json_array(), *options = write_options(common, drafts);
+    json_t *slets = json_array(), *copies = json_array(), *doors = json_array();
+    json_t *options = write_options(common, drafts);
     for (size_t i = 0; i < cut->member_count; i++) {
         if (cut->members[i].group == part->group)
             json_array_append_new(slets,
@@ -289,35 +290,38 @@ static json_t *describe_fragment(struct writing common, const struct draft *draf
          channel < cut->channels + cut->channel_count; channel++) {
         if (channel_is_used_in(channel, common.part) && channel->home != common.part)
             json_array_append_new(copies, json_string(channel->plan->name));
+        if (channel->door == common.part)
+            json_array_append_new(doors, json_string(channel->plan->name));
     }
 
-    /* Its checkpoints hold its items, so they may go only where those may. */
     struct buffer marks = {0};
     marks_from_words(&marks, text_of(json_array_get(options, 0), "confined"));
-    bool is_pinned =
-        part->is_pinned || marks_judge(buffer_bytes(&marks), cut->survey->offers->tags) != CLEARED;
+    bool is_pinned = part->is_pinned || !cut_may_save(cut, buffer_bytes(&marks));
     buffer_release(&marks);
     json_t *fragment =
-        json_pack("{ss so so so ss* sb sI s[]}", "name", part->name, "slets", slets, "copies",
-                  copies, "options", options, "on", part->on, "is_pinned", is_pinned, "apart",
-                  (json_int_t)(part->shares ? part->group + 1 : 0), "listens");
+        json_pack("{ss so so so so ss* sb sI s[]}", "name", part->name, "slets", slets, "copies",
+                  copies, "doors", doors, "options", options, "on", part->on, "is_pinned",
+                  is_pinned, "apart", (json_int_t)(part->shares ? part->group + 1 : 0), "listens");
     note_sources(cut, common.part, fragment);
     return fragment;
 }
 
-/* Pairs of fragments, from writer to reader: either for the channels that take rejects, which may
- * arise anywhere, or for the others. */
-static json_t *describe_streams(const struct cut *cut, bool of_rejects)
+/* Rejects may arise anywhere, and `pub` may feed any channel, but mostly neither happens. */
+static bool is_aside(const struct channel_of_cut *channel, size_t from)
+{
+    return channel->plan->rejecters.count ||
+           (channel->plan->writers.count && !channel->writes[from]);
+}
+
+/* Pairs of fragments, from writer to reader. */
+static json_t *describe_streams(const struct cut *cut, bool of_asides)
 {
     json_t *streams = json_array();
     for (const struct channel_of_cut *channel = cut->channels;
          channel < cut->channels + cut->channel_count; channel++) {
         for (size_t i = 0; i < cut->part_count * cut->part_count; i++) {
             size_t from = i / cut->part_count, to = i % cut->part_count;
-            bool is_fed = from == channel->home && !channel->plan->writers.count;
-            if (channel_has_edge(channel, from, to) &&
-                (channel->plan->rejecters.count > 0) == of_rejects &&
-                (channel->writes[from] || is_fed))
+            if (channel_has_edge(channel, from, to) && is_aside(channel, from) == of_asides)
                 json_array_append_new(streams, json_pack("[II]", (json_int_t)from, (json_int_t)to));
         }
     }
@@ -355,6 +359,6 @@ json_t *cut_describe(const struct cut *cut, const struct draft *drafts, struct m
             fragments,
             describe_fragment((struct writing){cut, part, id, .mistakes = mistakes}, drafts));
     return json_pack("{ss ss so so so so}", "name", cut->mesh->name, "id", id, "fragments",
-                     fragments, "streams", describe_streams(cut, false), "rejects",
+                     fragments, "streams", describe_streams(cut, false), "asides",
                      describe_streams(cut, true), "targets", describe_targets(cut->mesh));
 }

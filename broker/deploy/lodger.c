@@ -159,10 +159,8 @@ static void note_parts(struct stay *stay)
     list_each (slet, &mesh->slets, struct slet_plan, of_mesh)
         uses_add(stay->uses, &stay->draft, slet);
     list_each (channel, &mesh->channels, struct channel_plan, of_mesh) {
-        size_t index;
-        json_t *copy;
-        json_array_foreach (json_object_get(stay->order, "copies"), index, copy)
-            channel->is_copy |= bytes_are(bytes_of(json_string_value(copy)), channel->name);
+        channel->is_copy = is_listed_in(stay->order, "copies", channel->name);
+        channel->is_fed_elsewhere = !is_listed_in(stay->order, "doors", channel->name);
     }
 }
 
@@ -197,15 +195,6 @@ static rn_status read_order(struct stay *stay, struct error *error)
     return status;
 }
 
-/* The order is read as if its file were in the base folder, but no such file is there to open. */
-static void name_file_alone(struct stay *stay, struct error *error)
-{
-    size_t size = stay->base.size;
-    const char *rest = error->message + size + 1;
-    if (size && strncmp(error->message, stay->base.data, size) == 0 && error->message[size] == '/')
-        memmove(error->message, rest, strlen(rest) + 1);
-}
-
 static rn_status start(struct stay *stay, struct error *error)
 {
     struct lodging *lodging = stay->lodger->lodging;
@@ -229,8 +218,6 @@ static rn_status start(struct stay *stay, struct error *error)
     struct meshes *meshes = NULL;
     if (status == RN_OK)
         status = meshes_start(&setup, &meshes, error);
-    if (status != RN_OK)
-        name_file_alone(stay, error);
     stay->meshes = meshes;
     return status;
 }

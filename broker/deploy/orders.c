@@ -110,12 +110,13 @@ rn_status steward_post(struct steward *steward, struct deployment *deployment,
     rn_status status = deployment_save(&steward->roster, deployment, error);
     json_t *order = order_for(deployment, tenancy);
     json_object_update_new(
-        order, json_pack("{ss sb sb sb so so so}", "coordinator", steward->roster.name, "is_pinned",
-                         flag_of(fragment, "is_pinned"), "is_privileged",
+        order, json_pack("{ss sb sb sb so so so so}", "coordinator", steward->roster.name,
+                         "is_pinned", flag_of(fragment, "is_pinned"), "is_privileged",
                          flag_of(deployment->description, "is_privileged"), "is_running",
                          deployment->phase == DEPLOYMENT_RUNNING, "tree",
                          json_deep_copy(json_object_get(option, "tree")), "copies",
-                         json_deep_copy(json_object_get(fragment, "copies")), "rules", rules));
+                         json_deep_copy(json_object_get(fragment, "copies")), "doors",
+                         json_deep_copy(json_object_get(fragment, "doors")), "rules", rules));
     if (status == RN_OK && json_dumpb(order, NULL, 0, JSON_COMPACT) > ORDER_MAX_SIZE)
         status =
             FAIL(error, RN_REFUSED, "%s is over 4 MiB with its scripts; put those in a package",

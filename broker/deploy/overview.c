@@ -15,17 +15,6 @@ static bool is_edge(const json_t *slet)
     return text_is(slet, "kind", "inlet") || text_is(slet, "kind", "outlet");
 }
 
-static bool is_among(const json_t *names, const char *name)
-{
-    size_t index;
-    json_t *each;
-    json_array_foreach (names, index, each) {
-        if (strcmp(json_string_value(each), name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* The "in" or "out" of an element, as a running slet gives them. */
 static json_t *outline_joints(const json_t *attributes, const char *side)
 {
@@ -102,7 +91,7 @@ static void add_parts(json_t *mesh, const struct tenancy *tenancy)
         }
     }
     json_array_foreach (json_object_get(status, "channels"), index, part) {
-        if (!is_among(json_object_get(fragment, "copies"), text_of(part, "name")))
+        if (!is_listed_in(fragment, "copies", text_of(part, "name")))
             add_copy(json_object_get(mesh, "channels"), part, is_offline);
     }
     json_decref(status);

@@ -73,13 +73,15 @@ static rn_status add_doorbells(struct doorbells *doorbells, const struct mesh *m
 static rn_status add_doorbells_by_part(struct doorbells *doorbells, const struct mesh *mesh,
                                        rn_client *client, const char *const *endings)
 {
+    bool are_for_feeds = strcmp(*endings, PART_FEED) == 0;
     rn_status status = RN_OK;
     list_each (slet, &mesh->plan->slets, struct slet_plan, of_mesh) {
         if (status == RN_OK && !strchr(slet->name, ':'))
             status = add_doorbells(doorbells, mesh, slet->name, client, endings);
     }
     list_each (channel, &mesh->plan->channels, struct channel_plan, of_mesh) {
-        if (status == RN_OK && !channel->is_copy)
+        bool is_elsewhere = are_for_feeds ? channel->is_fed_elsewhere : channel->is_copy;
+        if (status == RN_OK && !is_elsewhere)
             status = add_doorbells(doorbells, mesh, channel->name, client, endings);
     }
     return status;

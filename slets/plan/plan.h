@@ -24,7 +24,8 @@ struct channel_plan {
     const char *name;
     struct place place; /* Where it is declared, or else first named. */
     bool declared;
-    bool is_copy; /* In a fragment: its home, where it is reached from outside, is another. */
+    bool is_copy;          /* In a fragment: its home, which answers for it, is another. */
+    bool is_fed_elsewhere; /* In a fragment: another takes what is published to it. */
     const struct xml_element *element; /* That declares it, or NULL. */
     const char *description;           /* NULL if it has none. */
     const struct setting *type_name;   /* NULL if it has none. */

@@ -71,6 +71,52 @@ Test(migration, by_command_it_takes_its_state_along_and_loses_and_doubles_nothin
     finish();
 }
 
+static void feed_range(const char *channel, int first, int last)
+{
+    rn_client *client = node_client(&boss);
+    for (int n = first; n <= last; n++) {
+        const char *payload = scratch_printf("{\"n\":%d}", n);
+        cr_assert_eq(rn_publish(client, channel, payload, strlen(payload)), RN_OK);
+    }
+    cr_assert_eq(rn_flush(client), RN_OK, "%s", rn_error(client));
+    rn_client_destroy(&client);
+}
+
+/* The channel's home is with its writer, which is also the slet that moves. */
+#define GATED                                                                                      \
+    "<alpha kind='subscribe' topic='in' out='all' on='boss'/>"                                     \
+    "<pi name='gate' kind='where' test='n > 0' in='all' out='raw' needs='w'/>" COUNT("")
+
+Test(migration, what_is_fed_to_a_channel_outlasts_the_moves_of_its_writer_and_its_reader)
+{
+    start(NULL, GATED);
+    int n = 0;
+    for (int round = 0; round < 6; round++) {
+        struct process move =
+            node_command_start(&boss, ARGS("move", round % 2 ? "@m/count" : "@m/gate"));
+        do {
+            feed_range("@m/raw", n + 1, n + 5);
+            n += 5;
+        } while (process_is_running(&move));
+        assert_contains(process_finish(move), " on ");
+    }
+    feed_range("@m/raw", n + 1, n + 1000);
+    must(&boss, ARGS("undeploy", "m"));
+    expect_counted(out, 1, n + 1000);
+    finish();
+}
+
+Test(migration, what_is_fed_to_a_channel_outlasts_the_death_of_its_home)
+{
+    start(NULL, GATED);
+    struct node *dying = host_of("gate");
+    feed_range("@m/raw", 1, 100);
+    process_stop(&dying->process, SIGKILL);
+    feed_range("@m/raw", 101, 200);
+    expect_counted(out, 1, 200);
+    finish();
+}
+
 Test(migration, a_setting_goes_along)
 {
     start(NULL, "<alpha kind='subscribe' topic='in' out='raw' on='boss'/>"
