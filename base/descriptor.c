@@ -47,20 +47,20 @@ rn_status slet_name_type(struct setting *setting, struct pool *pool, struct erro
 
 rn_status path_type(struct setting *setting, struct pool *pool, struct error *error)
 {
-    const char *path = setting->text, *file = setting->place.file;
+    const char *path = setting->text;
+    struct bytes folder = place_folder(setting->place);
     if (path[0] == '\0' || path[0] == '/')
         return text_type(setting, pool, error);
     if (strncmp(path, "~/", 2) == 0)
         return FAIL(error, RN_INVALID, "only a shell knows ~; write ${HOME}%s", path + 1);
 
     char current[PATH_MAX] = "";
-    if (file[0] != '/' && !getcwd(current, sizeof current))
+    if (folder.data[0] != '/' && !getcwd(current, sizeof current))
         return FAIL(error, RN_INVALID, "cannot find the current folder (%s); write a full path",
                     strerror(errno));
-    const char *slash = strrchr(file, '/');
     path += strncmp(path, "./", 2) == 0 ? 2 : 0;
     setting->text = pool_printf(pool, "%s%s%.*s%s", current, current[0] && current[1] ? "/" : "",
-                                slash ? (int)(slash + 1 - file) : 0, file, path);
+                                BYTES_ARGS(folder), path);
     return RN_OK;
 }
 

@@ -12,6 +12,13 @@ struct mistake {
     char *message;
 };
 
+struct bytes place_folder(struct place place)
+{
+    const char *slash = strrchr(place.file, '/');
+    return place.folder ? bytes_of(place.folder)
+                        : (struct bytes){place.file, slash ? (size_t)(slash + 1 - place.file) : 0};
+}
+
 void mistake_at(struct mistakes *mistakes, struct place place, const char *format, ...)
 {
     size_t order = mistakes->count++;

@@ -10,8 +10,12 @@ enum {
 
 struct place {
     const char *file;
-    unsigned line; /* 0 for the file as a whole. */
+    unsigned line;      /* 0 for the file as a whole. */
+    const char *folder; /* Stands in for the file's own, if that is at another node. */
 };
+
+/* Where relative paths start, with its last slash. Empty for the current folder. */
+struct bytes place_folder(struct place place);
 
 /* Zeroed, it holds none. It borrows the names of files until mistakes_report(). */
 struct mistakes {

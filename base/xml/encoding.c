@@ -94,7 +94,7 @@ bool xml_decode(const char *file, struct bytes content, struct buffer *text,
     text->size = before_nul;
     unsigned line = unify_line_ends(text);
     if (!decoded)
-        mistake_at(mistakes, (struct place){file, line},
+        mistake_at(mistakes, (struct place){file, .line = line},
                    "this cannot be read as %s text; save the file as UTF-8", encoding);
     return decoded;
 }
@@ -194,7 +194,7 @@ bool xml_encode(const char *file, struct bytes text, struct bytes model, struct 
 
     unsigned line = find_misreading(buffer_bytes(content), buffer_bytes(&unified));
     if (line)
-        mistake_at(mistakes, (struct place){file, line},
+        mistake_at(mistakes, (struct place){file, .line = line},
                    "this cannot be written in the file's encoding, %s; give the character by its "
                    "number, as in &#937;, or convert the file to UTF-8",
                    encoding);

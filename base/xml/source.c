@@ -127,7 +127,7 @@ bool xml_source_prepare(const char *file, struct bytes content, struct buffer *s
     struct buffer text = {0};
     bool usable =
         xml_decode(file, content, &text, mistakes) &&
-        repair_markup(&(struct repair){buffer_string(&text), {file, 1}, source, mistakes});
+        repair_markup(&(struct repair){buffer_string(&text), {file, .line = 1}, source, mistakes});
     buffer_release(&text);
     return usable;
 }

@@ -43,7 +43,7 @@ static const struct {
 
 static struct place here(const struct parsing *parsing)
 {
-    return (struct place){parsing->file, (unsigned)parsing->parser->input->line};
+    return (struct place){parsing->file, .line = (unsigned)parsing->parser->input->line};
 }
 
 /* What follows the first fault of structure would only be its echo. */
@@ -53,7 +53,7 @@ static void on_error(void *context, xmlError *error)
     if (parsing->failed || error->level < XML_ERR_ERROR)
         return;
     parsing->failed = true;
-    struct place place = {parsing->file, (unsigned)error->line};
+    struct place place = {parsing->file, .line = (unsigned)error->line};
 
     bool unclosed =
         error->code == XML_ERR_TAG_NAME_MISMATCH || error->code == XML_ERR_TAG_NOT_FINISHED;
@@ -185,7 +185,7 @@ static void parse(struct parsing *parsing, struct bytes source)
     xmlInitParser();
     xmlParserCtxt *parser = xmlCreateMemoryParserCtxt(source.data, (int)source.size);
     if (!parser) {
-        mistake_at(parsing->mistakes, (struct place){parsing->file, 1},
+        mistake_at(parsing->mistakes, (struct place){parsing->file, .line = 1},
                    "the file is empty; it must hold an XML element");
         return;
     }

@@ -174,9 +174,9 @@ static void include(struct document *document, struct xml_element *parent,
 {
     struct checker *checker = document->checker;
     const char *path = element_read(checker, &config_include_descriptor, element, NULL)->text;
-    const char *from = element->place.file, *slash = strrchr(from, '/');
-    if (path && path[0] != '/' && slash)
-        path = pool_printf(&checker->pool, "%.*s/%s", (int)(slash - from), from, path);
+    struct bytes folder = place_folder(element->place);
+    if (path && path[0] != '/')
+        path = pool_printf(&checker->pool, "%.*s%s", BYTES_ARGS(folder), path);
 
     struct xml_element *root = path ? read_file(document, path, element->place) : NULL;
     if (root && xml_is(root, document->root_name)) {
@@ -239,7 +239,7 @@ struct xml_element *document_read(struct checker *checker, const char *path, con
 {
     struct document document = {.checker = checker, .root_name = root_name, .draft = draft};
     path = pool_string(&checker->pool, bytes_of(path));
-    struct xml_element *root = read_file(&document, path, (struct place){path, 0});
+    struct xml_element *root = read_file(&document, path, (struct place){.file = path});
     if (root && !xml_is(root, root_name)) {
         mistake_at(&checker->mistakes, root->place,
                    "the outermost element is <%.80s>; put everything inside <%s>", root->name,
@@ -254,5 +254,5 @@ void document_list_files(struct checker *checker, const char *path, const char *
 {
     struct document document = {.checker = checker, .root_name = root_name, .files = files};
     path = pool_string(&checker->pool, bytes_of(path));
-    read_file(&document, path, (struct place){path, 0});
+    read_file(&document, path, (struct place){.file = path});
 }

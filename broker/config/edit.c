@@ -43,7 +43,7 @@ static json_t *describe_mistakes(struct edit *edit, struct mistakes *mistakes)
     json_t *array = json_array();
     size_t more = mistakes_drain(mistakes, edit_add_mistake, array);
     if (more)
-        edit_add_mistake(array, (struct place){edit->config_path, 0},
+        edit_add_mistake(array, (struct place){.file = edit->config_path},
                          pool_printf(&edit->checker.pool, "and %zu more", more));
     return array;
 }

@@ -36,11 +36,11 @@ static void add_paths(json_t *uses, const struct draft *draft, const char *kind,
         if (!path->text || !path->written ||
             !is_path(draft, &descriptor->properties[i], path->text))
             continue;
-        const char *file = path->place.file, *slash = strrchr(file, '/');
+        struct bytes folder = place_folder(path->place);
         json_array_append_new(
             uses, json_pack("{ss ss sb sb}", "kind", kind, "path", path->text, "is_essential",
                             descriptor->properties[i].required, "is_relative",
-                            slash && is_within(path->text, file, (size_t)(slash - file))));
+                            folder.size && is_within(path->text, folder.data, folder.size)));
     }
 }
 

@@ -78,9 +78,9 @@ static struct place read_place(struct pool *pool, const json_t *place, const cha
 {
     const char *file = json_string_value(json_array_get(place, 0));
     file = file ? file : "deployed.xml";
-    return (struct place){base ? pool_printf(pool, "%s/%s", base, last_step(file))
-                               : pool_string(pool, bytes_of(file)),
-                          (unsigned)json_integer_value(json_array_get(place, 1))};
+    return (struct place){pool_string(pool, bytes_of(base ? last_step(file) : file)),
+                          (unsigned)json_integer_value(json_array_get(place, 1)),
+                          base ? pool_printf(pool, "%s/", base) : NULL};
 }
 
 /* In a folder of its own, since two may have one name. */

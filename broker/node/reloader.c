@@ -200,7 +200,7 @@ static json_t *load_or_undo(struct reloader *reloader, const struct edit *edit)
     struct reader lines = reader_of(buffer_bytes(&reloader->coming.lines));
     for (struct bytes line; next_line(&lines, &line);) {
         error_set(&error, "%.*s", BYTES_ARGS(line));
-        edit_add_mistake(mistakes, (struct place){edit->file->path, 0}, error.message);
+        edit_add_mistake(mistakes, (struct place){.file = edit->file->path}, error.message);
     }
     return json_pack("{so}", "mistakes", mistakes);
 }

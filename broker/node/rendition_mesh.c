@@ -14,7 +14,7 @@ struct rendition_mesh {
 
 static json_t *add_element(json_t *parent, const char *name, const char *const *attributes)
 {
-    json_t *element = tree_make(name, (struct place){"type", 0}, attributes);
+    json_t *element = tree_make(name, (struct place){.file = "type"}, attributes);
     if (parent)
         json_array_append_new(json_object_get(parent, "children"), element);
     return element;

@@ -250,7 +250,7 @@ static void load_own_plugins(void)
     for (int i = 0, count = scandir(folder, &entries, NULL, alphasort); i < count; i++) {
         const char *path = pool_printf(&own_plugins.pool, "%s/%s", folder, entries[i]->d_name);
         if (strcmp(path + strlen(path) - strlen(".so"), ".so") == 0)
-            add_kinds(&own_plugins, path, (struct place){path, 0});
+            add_kinds(&own_plugins, path, (struct place){.file = path});
         struct error error; /* A link is one more name of a plug-in, which is reported once. */
         if (own_plugins.mistakes.count && mistakes_take_first(&own_plugins.mistakes, &error) &&
             entries[i]->d_type != DT_LNK)
