@@ -5,11 +5,11 @@
 #include "base/open_files.h"
 #include "broker/node/dial.h"
 #include "broker/node/entrances.h"
+#include "broker/node/footprint.h"
 #include "broker/node/kept_links.h"
 #include "broker/node/state.h"
 
 #include <czmq.h>
-#include <malloc.h>
 #include <unistd.h>
 
 static struct moment moment_now(void)
@@ -196,10 +196,8 @@ static void start_loop(struct node *node)
 static void prepare_process(void)
 {
     open_files_raise_limit();
-
-    /* Batches come and go by the megabyte. By default, each would be pages to fault in afresh. */
-    mallopt(M_MMAP_THRESHOLD, (int)(8 * MIB));
-    mallopt(M_TRIM_THRESHOLD, (int)(32 * MIB));
+    footprint_tune_heap();
+    footprint_shed_code();
 
     /* A thread for every job that can run at once, so that a commit never waits for a filter. */
     setenv("UV_THREADPOOL_SIZE", "14", true);

@@ -1,6 +1,7 @@
 /* The order in which a node starts, reloads and stops. */
 #include "base/log.h"
 #include "broker/node/dial.h"
+#include "broker/node/footprint.h"
 #include "broker/node/state.h"
 
 #include <czmq.h>
@@ -46,6 +47,7 @@ static void meshes_started(struct job *job)
     }
     node->meshes = node->meshes_job.started;
     sockets_announce(node);
+    footprint_shed_code();
     enter(node, AWAITING_LINKS, WAIT_FOR_LINKS);
 }
 
