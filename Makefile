@@ -5,6 +5,7 @@
 # make install  installs under PREFIX, which is /usr/local; make deb makes a Debian package
 # make lint     checks the layer order, the format, the warnings and clang-tidy
 # make bench    measures Runnel beside NATS, Mosquitto and Redis
+# make profile  shows where the time goes in each of those measurements
 # make churn    runs 200 brokers through faults, and accounts for every event
 # make fuzz     runs every parser under libFuzzer, ASan and UBSan
 # make faults   runs brokers through kills, partitions, a full disk and more, and checks each promise

@@ -1,4 +1,5 @@
 # make bench [ONLY=pattern] [RUNS=n] [SYSTEMS=runnel,nats] [LARGE=1] [READINGS=folder]
+# make profile, with the same variables, shows where Runnel's time goes in each trial.
 # docs/performance.md explains the variables and the method.
 
 RUNS ?= 3
@@ -23,12 +24,17 @@ bench-large:
 	@$(MAKE) -j$(JOBS) $(BUILD)/runnel >&2
 	@tests/bench/large $(BUILD)/runnel $(BUILD)
 
-.PHONY: bench
-bench:
+.PHONY: bench profile
+profile: BENCH_PACKAGES += linux-perf python3
+profile: UNDER := python3 tests/bench/hotspots.py $(BUILD)/bench/perf.data
+profile: RUNS := 1
+profile: SYSTEMS := runnel
+
+bench profile:
 	@.ci/packages $(BENCH_PACKAGES)
 	@tests/bench/peers $(BUILD)/bench/peers
 	@$(MAKE) -j$(JOBS) road-programs plugins $(BUILD)/bench/bench >&2
 	@PATH="$(abspath $(BUILD)):$(abspath $(BUILD))/bench/peers:$(abspath $(BUILD))/road:$$PATH" \
-	    RUNNEL_EXAMPLES=$(abspath config) exec $(BUILD)/bench/bench \
+	    RUNNEL_EXAMPLES=$(abspath config) exec $(UNDER) $(BUILD)/bench/bench \
 	    --folder '$(BUILD)/bench' --runs '$(RUNS)' $(if $(READINGS),--readings '$(READINGS)') \
 	    $(if $(ONLY),--only '$(ONLY)') $(if $(SYSTEMS),--systems '$(SYSTEMS)') $(if $(LARGE),--large)
