@@ -60,11 +60,16 @@ static struct session *session_new(struct broker *broker, struct peer *peer, uin
     return session;
 }
 
+static size_t most_sessions_for(const struct peer *peer)
+{
+    return peer->is_guest ? SESSIONS_MAX_FOR_GUESTS : SESSIONS_MAX;
+}
+
 /* The node's own always get in: its voice, for one, has to tell of the others' refusal. */
 static bool is_one_too_many(const struct session *session)
 {
-    return session->broker->sessions.count > SESSIONS_MAX && !session->peer->inside_node &&
-           !session->peer->replaces_another;
+    return session->broker->sessions.count > most_sessions_for(session->peer) &&
+           !session->peer->inside_node && !session->peer->replaces_another;
 }
 
 static rn_status admit(struct session *session, const struct message *hello, struct error *error)
@@ -78,7 +83,8 @@ static rn_status admit(struct session *session, const struct message *hello, str
                     hello->code, PROTOCOL_VERSION);
     session->peer->is_surplus = is_one_too_many(session);
     if (session->peer->is_surplus)
-        return FAIL(error, RN_REFUSED, "it has its limit of %d sessions", SESSIONS_MAX);
+        return FAIL(error, RN_REFUSED, "it has its limit of %zu sessions",
+                    most_sessions_for(session->peer));
     if (session->broker->draining && !session->peer->inside_node)
         return FAIL(error, RN_UNREACHABLE, "it is shutting down");
     bool has_password = options_find(hello->options, PASSWORD_OPTION).data;

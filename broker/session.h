@@ -9,6 +9,7 @@
 
 enum {
     SESSIONS_MAX = 65536,
+    SESSIONS_MAX_FOR_GUESTS = SESSIONS_MAX - 256, /* Absent ones must not lock the owner out. */
     PUBLISH_WINDOW = 4 * MIB,
 };
 

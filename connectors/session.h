@@ -30,6 +30,7 @@ struct peer {
     void (*closed)(struct peer *peer);
 
     bool inside_node;     /* One of this node's own slets, rather than somebody from outside. */
+    bool is_guest;        /* A gateway's client. */
     struct curve_key key; /* The one that it has proved to have; none at an open listener. */
     char address[PEER_ADDRESS_MAX_SIZE + 1]; /* Empty if it is unknown. */
 

@@ -26,19 +26,31 @@ def replayed(node):
     return node.command("replay", "#").stdout.splitlines()
 
 
-def sessions(count):
-    """All but the last are of MQTT clients that have left, and so take no descriptor."""
+def with_absent_devices(count):
+    """Their sessions take no descriptor."""
     node, port = start("mqtt")
-    for first in range(1, count, 200):
+    for first in range(0, count, 200):
         for device in [Device(port, b"%d" % n) for n in range(first, min(count, first + 200))]:
             assert not (reason := device.refusal()), reason
             device.leave()
+    return node, port
+
+
+def sessions(count):
+    node, _ = with_absent_devices(65_280)
+    held = [Wire(node) for _ in range(count - 65_280 - 1)]
     outcome = node.command("status", "--json")
-    assert outcome.returncode or json.loads(outcome.stdout)["sessions"] == count, outcome.stdout
-    if outcome.returncode:
-        assert Device(port, b"new").refusal().startswith("97 ")
-    assert not Device(port, b"1").refusal(), "a client cannot return to its session"
+    assert outcome.returncode or json.loads(outcome.stdout)["sessions"] == 65_280 + len(held) + 1, outcome.stdout
     return refusal(outcome)
+
+
+def guest_sessions(count):
+    node, port = with_absent_devices(count - 1)
+    last = Device(port, b"last")
+    reason = last.refusal()
+    assert not Device(port, b"1").refusal(), "a client cannot return to its session"
+    assert node.status()["sessions"] > 65_280, "the owner is locked out"
+    return reason
 
 
 def unconfirmed(kibibytes):
@@ -273,6 +285,7 @@ def watchers(count):
 
 ROWS = [
     Tried("delivery", "Sessions | 65,536", 65_536, sessions, "65,?536 sessions"),
+    Tried("delivery", "a gateway's client | 65,280", 65_280, guest_sessions, "^97 "),
     Tried("delivery", "Unconfirmed events of a publisher | 4 MiB", 4096, unconfirmed, "waited", step=256),
     Tried("identity", "up to 64 waiting", 64, lambda n: passwords_waiting(n, 8), "too many passwords"),
     Tried("identity", "16 from one address", 16, lambda n: passwords_waiting(n, n), "too many passwords"),

@@ -98,7 +98,7 @@ struct guest *guest_new(struct guests *guests, const struct guest_events *events
                         const struct caller *caller)
 {
     struct guest *guest = memory_zeroed(sizeof *guest);
-    guest->peer = (struct peer){.send = take_message, .closed = note_closed};
+    guest->peer = (struct peer){.send = take_message, .closed = note_closed, .is_guest = true};
     snprintf(guest->peer.address, sizeof guest->peer.address, "%.*s", BYTES_ARGS(caller->address));
     guest->peer.replaces_another = caller->replaces_another;
     guest->guests = guests;
