@@ -88,7 +88,7 @@ json_t *services_wanted(const struct meeting *meeting, const json_t *minutes)
 
 /* Deploying */
 
-static const struct place nowhere = {"session", 1};
+static const struct place nowhere = {"session", .line = 1};
 
 static json_t *add_child(json_t *parent, const char *name, const char *const *attributes)
 {

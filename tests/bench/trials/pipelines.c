@@ -39,7 +39,7 @@ static struct filter read_filter(struct checker *checker, const char *const *tex
     const struct filter_kind *const *kind = filter_kinds;
     while (strcmp((*kind)->descriptor.name, text[0]) != 0)
         kind++;
-    struct xml_attribute attribute = {text[1], text[2], {"bench", 0}};
+    struct xml_attribute attribute = {text[1], text[2], {.file = "bench"}};
     struct xml_element element = {"filter", attribute.place, &attribute, .attribute_count = 1};
     struct filter filter = {*kind, settings_read(checker, &(*kind)->descriptor, &element),
                             .name = text[0]};
