@@ -23,6 +23,22 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* For names and topics on a hot path, where the call to memcmp() would cost more than its work. */
+static inline bool short_bytes_equal(struct bytes a, struct bytes b)
+{
+    size_t size = a.size;
+    if (size != b.size || size > 16)
+        return bytes_equal(a, b);
+    if (size >= 8)
+        return memcmp(a.data, b.data, 8) == 0 &&
+               memcmp(a.data + size - 8, b.data + size - 8, 8) == 0;
+    if (size >= 4)
+        return memcmp(a.data, b.data, 4) == 0 &&
+               memcmp(a.data + size - 4, b.data + size - 4, 4) == 0;
+    return size == 0 || (a.data[0] == b.data[0] && a.data[size / 2] == b.data[size / 2] &&
+                         a.data[size - 1] == b.data[size - 1]);
+}
+
 static inline bool bytes_are(struct bytes bytes, const char *string)
 {
     return bytes_equal(bytes, bytes_of(string));

@@ -13,7 +13,8 @@ enum {
 };
 
 enum {
-    LONGEST_HEAD = 1 + ORIGIN_SIZE + 7 * VARINT_MAX_SIZE
+    LONGEST_HEAD = 1 + ORIGIN_SIZE + 7 * VARINT_MAX_SIZE,
+    READ_AHEAD = 1 * KIB,
 };
 
 struct batch *batch_wrap(struct bytes events, void *storage, void (*free_storage)(void *))
@@ -88,6 +89,10 @@ __attribute__((flatten)) bool batch_next(struct batch_reader *reader)
     struct reader in = reader_of(reader->events.rest);
     struct event *event = &reader->event;
 
+    /* Each event says where the next begins, so in a batch that has waited, every miss would count.
+     */
+    __builtin_prefetch(in.rest.data + (in.rest.size > READ_AHEAD ? READ_AHEAD : 0));
+
     uint8_t has = read_byte(&in);
     if (has & HAS_ORIGIN) {
         *event = (struct event){.origin = read_fixed(&in, ORIGIN_SIZE).data, .seq = event->seq};
@@ -113,6 +118,19 @@ __attribute__((flatten)) bool batch_next(struct batch_reader *reader)
     reader->events.rest = in.rest;
     reader->events.failed = in.failed;
     return !in.failed;
+}
+
+/* With the reader in registers, each event is written once. Copying one that batch_next() has just
+ * filled in would stall. */
+__attribute__((flatten)) bool batch_unpack(const struct batch *batch, struct event *events,
+                                           uint32_t *count)
+{
+    struct batch_reader reader = batch_read(batch);
+    uint32_t done = 0;
+    for (; done < BATCH_MAX_EVENTS && batch_next(&reader); done++)
+        events[done] = reader.event;
+    *count = done;
+    return !reader.events.failed && reader.events.rest.size == 0;
 }
 
 struct recorded batch_recorded(const struct batch *batch)
@@ -167,7 +185,8 @@ static char *put_sized(char *out, struct bytes bytes)
 
 static bool repeats(const struct batch_writer *writer, struct span stated, struct bytes bytes)
 {
-    return bytes_equal((struct bytes){writer->events.data + stated.offset, stated.size}, bytes);
+    return short_bytes_equal((struct bytes){writer->events.data + stated.offset, stated.size},
+                             bytes);
 }
 
 static char *restate(struct batch_writer *writer, char *out, struct span *span, struct bytes bytes)

@@ -54,6 +54,9 @@ struct batch_reader batch_read(const struct batch *batch);
 /* Moves to the next event. False at the end, and at a fault, which sets `events.failed`. */
 bool batch_next(struct batch_reader *reader);
 
+/* Reads all into room for BATCH_MAX_EVENTS. False at a fault, or if there are more. */
+bool batch_unpack(const struct batch *batch, struct event *events, uint32_t *count);
+
 /* Which of a batch's events are recorded. */
 struct recorded {
     uint64_t count, first_seq, last_seq;

@@ -9,6 +9,8 @@
 
 #include <math.h>
 
+#define WHOLE_NUMBERS_ARE_EXACT 0x1p53 /* As doubles, below this. */
+
 enum {
     KEYS_MAX = 16
 };
@@ -100,8 +102,13 @@ static bool read_comparison(const struct node *test, struct guard *guard)
         return are_fileable(guard->first, guard->end);
     }
     bool may_be_less = test->orders & ORDER_LESS, may_be_greater = test->orders & ORDER_GREATER;
-    return may_be_less != may_be_greater &&
-           read_bound(constant, may_be_less != is_mirrored ? &guard->high : &guard->low);
+    bool is_upper = may_be_less != is_mirrored;
+    double *bound = is_upper ? &guard->high : &guard->low;
+    if (may_be_less == may_be_greater || !read_bound(constant, bound))
+        return false;
+    if (!(test->orders & ORDER_EQUAL) && fabs(*bound) < WHOLE_NUMBERS_ARE_EXACT)
+        *bound = nextafter(*bound, is_upper ? -INFINITY : INFINITY);
+    return true;
 }
 
 static bool read_guard(const struct node *test, struct guard *guard)

@@ -19,7 +19,7 @@ static struct bytes keep(struct items *items, struct bytes bytes)
 /* Neighbours mostly have the same envelope, and then share one copy of it. */
 static struct bytes keep_unless_same(struct items *items, struct bytes bytes, struct bytes previous)
 {
-    return bytes_equal(bytes, previous) ? previous : keep(items, bytes);
+    return short_bytes_equal(bytes, previous) ? previous : keep(items, bytes);
 }
 
 static struct bytes origin_of(const struct event *item)

@@ -341,24 +341,6 @@ const struct json_node *json_scan(struct json_index *index, struct bytes text)
     return scan_document(index, text) ? index->nodes : NULL;
 }
 
-static inline bool are_four_same(const char *a, const char *b)
-{
-    return memcmp(a, b, 4) == 0;
-}
-
-/* Names are short and mostly differ at once, so a call to memcmp() would cost more than this. */
-static inline bool is_same_name(const char *a, const char *b, size_t size)
-{
-    if (size < 4)
-        return size == 0 ||
-               (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
-    for (size_t i = 0; i < size - 4; i += 4) {
-        if (!are_four_same(a + i, b + i))
-            return false;
-    }
-    return are_four_same(a + size - 4, b + size - 4);
-}
-
 __attribute__((cold)) static const struct json_node *
 find_escaped_member(const char *text, const struct json_node *object, struct bytes name)
 {
@@ -380,8 +362,7 @@ const struct json_node *json_member(const struct json_index *index, const struct
         return find_escaped_member(text, object, name);
     const struct json_node *found = NULL, *end = object + object->extent;
     for (const struct json_node *node = object + 1; node < end; node++) {
-        if (node->name_size == name.size &&
-            is_same_name(text + node->name_start, name.data, name.size))
+        if (short_bytes_equal((struct bytes){text + node->name_start, node->name_size}, name))
             found = node;
         /* As a branch, this lets the processor run ahead without waiting for each extent. */
         if (__builtin_expect(node->extent > 1, false))

@@ -55,26 +55,26 @@ bool router_unpack(struct broker *broker, struct batch *batch)
     unpacked->is_unstored = false;
     unpacked->marked = NULL;
 
-    struct batch_reader reader = batch_read(batch);
+    uint32_t flags = 0, count;
+    bool is_sound = batch_unpack(batch, unpacked->events, &count);
     struct bytes name = {0};
     struct topic *topic = NULL;
-    uint32_t flags = 0, count = 0;
     size_t attributes = 0;
     const struct event *guarded = NULL;
-    for (; count < BATCH_MAX_EVENTS && batch_next(&reader); count++) {
-        if (reader.event.topic.data != name.data) {
-            name = reader.event.topic;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct event *event = &unpacked->events[i];
+        if (event->topic.data != name.data) {
+            name = event->topic;
             topic = topics_find(broker, name);
             unpacked->any_recorded |= topic && topic->is_recorded;
             unpacked->any_for_group |= topic && topic->has_group;
             unpacked->any_confined |= topic && topic->is_confined;
             if (topic && name.data[0] == '$' && trust_guards(name))
-                guarded = &unpacked->events[count];
+                guarded = event;
         }
-        flags |= reader.event.flags;
-        attributes |= reader.event.attributes.size;
-        unpacked->events[count] = reader.event;
-        unpacked->topics[count] = topic;
+        flags |= event->flags;
+        attributes |= event->attributes.size;
+        unpacked->topics[i] = topic;
     }
     unpacked->any_retained = flags & EVENT_RETAIN;
     broker->router.has_seen_fragments |= flags & (EVENT_FRAGMENT | EVENT_COMPRESSED);
@@ -85,8 +85,7 @@ bool router_unpack(struct broker *broker, struct batch *batch)
         look_for_marks(&broker->router);
     if (!unpacked->marked)
         unpacked->marked = guarded;
-    return count > 0 && !reader.events.failed && reader.events.rest.size == 0 &&
-           batch->events.size <= BATCH_MAX_SIZE;
+    return is_sound && count > 0 && batch->events.size <= BATCH_MAX_SIZE;
 }
 
 size_t unpacked_truncate(struct unpacked *unpacked, size_t kept)

@@ -136,7 +136,7 @@ void outbox_release(struct outbox *outbox)
 rn_status outbox_check(rn_client *client, const struct event *event)
 {
     struct buffer *checked = &client->outbox.checked_topic;
-    if (!checked->size || !bytes_equal(event->topic, buffer_bytes(checked))) {
+    if (!checked->size || !short_bytes_equal(event->topic, buffer_bytes(checked))) {
         rn_status status = topic_check(event->topic, &client->error);
         if (status != RN_OK)
             return status;
