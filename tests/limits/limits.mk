@@ -3,6 +3,6 @@
 
 .PHONY: limits
 limits:
-	@.ci/packages $(BUILD_PACKAGES) python3-zmq
-	@$(MAKE) -j$(JOBS) all >&2
+	@.ci/packages $(TEST_PACKAGES) util-linux
+	@$(MAKE) -j$(JOBS) all $(addprefix $(BUILD)/peers/,postgresql dovecot mosquitto) >&2
 	@PYTHONPATH=tests/support /usr/bin/python3 -B tests/limits/run.py $(BUILD) '$(ONLY)'

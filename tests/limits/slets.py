@@ -13,7 +13,7 @@ from email.message import EmailMessage
 from meshes import once, serving, sink, table
 from nodes import Node, runnel, wait_for
 from rows import GIB, KIB, MIB, Tried, each, refusal, unless_it_gives, write
-from slets_rig import Feed, crash, full_pipe, has_open, postgres, with_plugin, written
+from slets_rig import Feed, full_pipe, has_open, postgres, with_plugin, written
 
 
 def repeats(count):
@@ -164,7 +164,7 @@ def checkpointed(size):
         node.command("pub", "t", input=shrink)
         wait_for(lambda: written() == grow + shrink, 120)
         return node.log()
-    crash(node)
+    node.kill()
     assert f"restored {size} bytes" in Node(**config).log() and written() == grow
 
 

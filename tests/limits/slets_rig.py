@@ -8,7 +8,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nodes import Node, _running, die_with_parent, free_port, wait_for
+from nodes import Node, die_with_parent, free_port, wait_for
 from rows import refusal
 
 HERE = Path(__file__).resolve().parent
@@ -49,12 +49,6 @@ class Feed:
         wait_for(lambda: output().endswith(b"more\n"))
         self.node.stop()
         assert output() == self.sent, "items were lost, doubled or out of order"
-
-
-def crash(node):
-    node.process.kill()
-    node.process.wait()
-    _running.remove(node)
 
 
 def with_plugin():

@@ -89,6 +89,11 @@ class Node:
         assert self.process.wait(30) == 0, self.log()[-2000:]
         _running.remove(self)
 
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        _running.remove(self)
+
 
 def stop_all():
     """Each node must have survived, and end well."""
