@@ -70,11 +70,11 @@ struct batch_reader batch_read(const struct batch *batch)
     return batch_reader_of(batch->events, buffer_bytes(&batch->positions));
 }
 
-static uint64_t next_seq(struct batch_reader *reader)
+static uint64_t next_seq(struct batch_reader *reader, uint64_t last)
 {
     if (reader->run_left) {
         reader->run_left--;
-        return reader->event.seq ? reader->event.seq + 1 : 0;
+        return last ? last + 1 : 0;
     }
     if (!reader->positions.rest.size)
         return 0;
@@ -82,36 +82,34 @@ static uint64_t next_seq(struct batch_reader *reader)
     return read_varint(&reader->positions);
 }
 
-__attribute__((flatten)) bool batch_next(struct batch_reader *reader)
+static const struct event nothing_stated;
+
+/* `before` may be `event` itself. */
+static bool read_event(struct batch_reader *reader, const struct event *before, struct event *event)
 {
     if (reader->events.rest.size == 0)
         return false;
     struct reader in = reader_of(reader->events.rest);
-    struct event *event = &reader->event;
 
-    /* Each event says where the next begins, so in a batch that has waited, every miss would count.
-     */
+    /* Each event says where the next begins, so in a batch that has waited, every miss counts. */
     __builtin_prefetch(in.rest.data + (in.rest.size > READ_AHEAD ? READ_AHEAD : 0));
 
     uint8_t has = read_byte(&in);
+    event->seq = next_seq(reader, before->seq);
+    event->origin = has & HAS_ORIGIN ? read_fixed(&in, ORIGIN_SIZE).data : before->origin;
     if (has & HAS_ORIGIN) {
-        *event = (struct event){.origin = read_fixed(&in, ORIGIN_SIZE).data, .seq = event->seq};
+        before = &nothing_stated;
         reader->stated_time = 0;
     }
-    event->counter += has & HAS_COUNTER ? read_varint(&in) : 1;
-    if (has & HAS_TOPIC)
-        event->topic = read_sized(&in);
-    if (has & HAS_PUBLISHED)
-        event->published = after_step(event->published, read_varint(&in));
+    event->counter = before->counter + (has & HAS_COUNTER ? read_varint(&in) : 1);
+    event->topic = has & HAS_TOPIC ? read_sized(&in) : before->topic;
+    event->published = after_step(before->published, has & HAS_PUBLISHED ? read_varint(&in) : 0);
     event->time = event->published;
     if (has & HAS_TIME)
         event->time = reader->stated_time = after_step(reader->stated_time, read_varint(&in));
-    if (has & HAS_FLAGS)
-        event->flags = (uint32_t)read_varint(&in);
-    if (has & HAS_ATTRIBUTES)
-        event->attributes = read_sized(&in);
+    event->flags = has & HAS_FLAGS ? (uint32_t)read_varint(&in) : before->flags;
+    event->attributes = has & HAS_ATTRIBUTES ? read_sized(&in) : before->attributes;
     event->payload = read_sized(&in);
-    event->seq = next_seq(reader);
 
     if (has & HAS_RESERVED || !event->origin)
         in = (struct reader){.failed = true};
@@ -120,16 +118,21 @@ __attribute__((flatten)) bool batch_next(struct batch_reader *reader)
     return !in.failed;
 }
 
-/* With the reader in registers, each event is written once. Copying one that batch_next() has just
- * filled in would stall. */
+__attribute__((flatten)) bool batch_next(struct batch_reader *reader)
+{
+    return read_event(reader, &reader->event, &reader->event);
+}
+
+/* Each is read into its place. To copy one that has just been filled in would stall. */
 __attribute__((flatten)) bool batch_unpack(const struct batch *batch, struct event *events,
                                            uint32_t *count)
 {
     struct batch_reader reader = batch_read(batch);
-    uint32_t done = 0;
-    for (; done < BATCH_MAX_EVENTS && batch_next(&reader); done++)
-        events[done] = reader.event;
-    *count = done;
+    const struct event *before = &nothing_stated;
+    struct event *next = events;
+    while (next < events + BATCH_MAX_EVENTS && read_event(&reader, before, next))
+        before = next++;
+    *count = (uint32_t)(next - events);
     return !reader.events.failed && reader.events.rest.size == 0;
 }
 
