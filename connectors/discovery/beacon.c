@@ -1,5 +1,6 @@
 #include "connectors/discovery/beacon.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "connectors/discovery/datagram.h"
@@ -7,7 +8,8 @@
 #include "connectors/wire/endpoint.h"
 
 enum {
-    QUERIES_PER_SECOND = 100 /* Each costs the routing thread a look at the interfaces. */
+    QUERIES_PER_SECOND = 100, /* Each costs the routing thread a look at the interfaces. */
+    NAMES_MAX_SIZE = 1100,    /* An answer is sure to fit its datagram with so much. */
 };
 
 struct beacon {
@@ -108,9 +110,22 @@ static void on_datagram(uv_udp_t *socket, ssize_t size, const uv_buf_t *room,
         answer_neighbour(beacon, sender);
 }
 
+static void warn_if_too_long(const struct beacon_setup *setup)
+{
+    for (size_t i = 0; i < setup->listener_count; i++) {
+        const char *listener = setup->listeners[i];
+        if (bytes_start_with(bytes_of(listener), "tcp://") &&
+            strlen(setup->name) + strlen(setup->cluster) + strlen(listener) > NAMES_MAX_SIZE)
+            log_warning("<discovery/>: this broker may not be found, as its name, cluster and %s "
+                        "come to over 1,100 bytes; shorten the cluster",
+                        listener);
+    }
+}
+
 rn_status beacon_new(const struct beacon_setup *setup, uv_loop_t *loop, struct beacon **beacon,
                      struct error *error)
 {
+    warn_if_too_long(setup);
     struct beacon *made = *beacon = memory_zeroed(sizeof *made);
     made->setup = *setup;
     random_fill(made->id, sizeof made->id);

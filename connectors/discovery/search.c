@@ -1,12 +1,14 @@
 #include "connectors/discovery/search.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "connectors/discovery/datagram.h"
 #include "connectors/discovery/subnet.h"
 #include "connectors/wire/endpoint.h"
 
 #include <errno.h>
+#include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <unistd.h>
@@ -97,6 +99,16 @@ static rn_status gather(struct search *search, int64_t duration, struct error *e
     return RN_OK;
 }
 
+static void warn_of_drops(const struct search *search)
+{
+    uint32_t counts[SK_MEMINFO_VARS] = {0};
+    getsockopt(search->socket, SOL_SOCKET, SO_MEMINFO, counts, &(socklen_t){sizeof counts});
+    if (counts[SK_MEMINFO_DROPS])
+        log_warning("%u answers came too fast to be read, so brokers may be missing; give a longer "
+                    "--timeout, or raise net.core.rmem_max",
+                    counts[SK_MEMINFO_DROPS]);
+}
+
 static int compare_brokers(const void *left, const void *right)
 {
     static const char *const keys[] = {"cluster", "name", "endpoint"};
@@ -130,8 +142,14 @@ rn_status search_for_brokers(int64_t duration, json_t **brokers, struct error *e
         return FAIL(error, RN_FAILED, "cannot open a UDP socket: %s", strerror(errno));
     setsockopt(search.socket, SOL_SOCKET, SO_BROADCAST, &(int){1}, sizeof(int));
 
+    /* All brokers answer at the same moment. */
+    setsockopt(search.socket, SOL_SOCKET, SO_RCVBUF, &(int){FOUND_MAX * DATAGRAM_SIZE},
+               sizeof(int));
+
     search.by_id = json_object();
     rn_status status = gather(&search, duration, error);
+    if (status == RN_OK)
+        warn_of_drops(&search);
     *brokers = status == RN_OK ? in_order(search.by_id) : NULL;
     json_decref(search.by_id);
     close(search.socket);
