@@ -45,8 +45,8 @@ static json_t *heading(const struct stay *stay, const char *verb)
 static rn_status ask(struct stay *stay, rn_client *client, struct told told, struct told *answer,
                      struct error *error)
 {
-    rn_status status = tell_ask(client, stay->coordinator, told, told.body.size ? LEASE : LEASE / 3,
-                                answer, error);
+    int64_t patience = client == stay->vault ? LEASE : LEASE / 3; /* A renewal gets more tries. */
+    rn_status status = tell_ask(client, stay->coordinator, told, patience, answer, error);
     if (status != RN_OK || !*text_of(answer->head, "refusal"))
         return status;
     if (!text_is(answer->head, "verdict", "retry"))

@@ -5,6 +5,7 @@
 
 #define LINGER (1 * MILLISECOND) /* The longest that the tail of a burst waits to be sent. */
 #define ROUNDS (100 * MILLISECOND)
+#define IDLE_ROUNDS (500 * MILLISECOND)
 
 static bool take_alert(struct keeper *keeper)
 {
@@ -17,9 +18,7 @@ static void rest(struct keeper *keeper, int64_t due)
     atomic_store(&keeper->is_dozing, true);
     bool is_wanted = take_alert(keeper);
     if (!is_wanted) {
-        int64_t until = clock_steady() + ROUNDS;
-        until = due < until ? due : until;
-        struct timespec deadline = {.tv_sec = until / SECOND, .tv_nsec = until % SECOND};
+        struct timespec deadline = {.tv_sec = due / SECOND, .tv_nsec = due % SECOND};
         sem_clockwait(&keeper->bell, CLOCK_MONOTONIC, &deadline);
     }
     atomic_store(&keeper->is_dozing, false);
@@ -27,17 +26,24 @@ static void rest(struct keeper *keeper, int64_t due)
         clock_sleep_until(clock_steady() + LINGER);
 }
 
+/* A node may have thousands of clients, so one that has sent all it had is left to its beats. */
+static int64_t next_round(const rn_client *client)
+{
+    bool may_idle = !client->owns_zeromq && client->outbox.sealed.count == 0;
+    return earlier(client->due, clock_steady() + (may_idle ? IDLE_ROUNDS : ROUNDS));
+}
+
 static void *keep(void *argument)
 {
     rn_client *client = argument;
     for (int64_t due; !atomic_load(&client->keeper.stopping); rest(&client->keeper, due)) {
-        due = NEVER;
+        due = clock_steady() + ROUNDS;
         if (pthread_mutex_trylock(&client->lock) != 0)
             continue; /* The caller is in, and does all this itself. */
         atomic_store(&client->keeper.alert, client->outbox.open.count > 0);
         outbox_seal(client);
         client_service(client);
-        due = client->due;
+        due = next_round(client);
         client_leave(client, RN_OK);
     }
     return NULL;
