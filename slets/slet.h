@@ -130,7 +130,7 @@ struct slet_kind {
 
     /* What its last save() gave is now in a checkpoint. */
     void (*checkpointed)(struct slet *slet);
-    bool is_edge; /* See fragment/fragment.h. */
+    bool is_edge, stands_for_pub; /* See fragment/fragment.h. */
 
     /* A plug-in's kind is described anew by each reading of the config, and this is what stays. */
     const void *origin;

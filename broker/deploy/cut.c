@@ -235,7 +235,8 @@ static size_t coordinators_part(struct cut *cut, bool is_written)
 {
     const char *name = is_written ? "channels.kept" : "channels.fed";
     size_t part = 0;
-    while (part < cut->part_count && strcmp(cut->parts[part].name, name) != 0)
+    while (part < cut->part_count &&
+           (cut->parts[part].group != SIZE_MAX || strcmp(cut->parts[part].name, name) != 0))
         part++;
     if (part == cut->part_count)
         cut->parts[cut->part_count++] =
@@ -276,9 +277,7 @@ bool cut_may_save(const struct cut *cut, struct bytes marks)
 /* Its home, unless that can move. Items that the coordinator may not have would pin it. */
 static size_t choose_door(struct cut *cut, const struct channel_of_cut *channel)
 {
-    bool stays = cut->parts[channel->home].is_pinned;
-    for (const struct channel_plan *plan = channel->plan; plan; plan = plan->rejects)
-        stays |= !cut_may_save(cut, plan->marks);
+    bool stays = cut->parts[channel->home].is_pinned || !cut_may_save(cut, channel->plan->marks);
     return stays ? channel->home : coordinators_part(cut, false);
 }
 

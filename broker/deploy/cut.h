@@ -5,7 +5,8 @@
  * come back to it; any other is one by itself. So they can be drained one after another. Each
  * channel has a home, which keeps its buffer and answers for it, and a copy wherever else it is
  * used. An edge leads from each fragment that writes it to each that reads it. What is published
- * to a channel is in no checkpoint at first, so that comes in by a door that never moves. */
+ * to a channel is in no checkpoint at first, so that comes in by a door that never moves, and
+ * goes on to the home by an edge of its own. */
 #pragma once
 
 #include "broker/deploy/draft.h"
@@ -58,24 +59,22 @@ bool cut_holds(const struct cut *cut, size_t part, const struct slet_plan *slet)
 /* A checkpoint holds items, so it may go to the coordinator only if they may. */
 bool cut_may_save(const struct cut *cut, struct bytes marks);
 
-static inline bool channel_comes_from(const struct channel_of_cut *channel, size_t part)
-{
-    return channel->writes[part] || channel->door == part;
-}
-
-static inline bool channel_goes_to(const struct channel_of_cut *channel, size_t part)
-{
-    return channel->reads[part] || channel->home == part;
-}
-
 static inline bool channel_is_used_in(const struct channel_of_cut *channel, size_t part)
 {
-    return channel_comes_from(channel, part) || channel_goes_to(channel, part);
+    return channel->writes[part] || channel->reads[part] || channel->home == part;
 }
 
+/* A home sends too: what is published to the channel. */
 static inline bool channel_has_edge(const struct channel_of_cut *channel, size_t from, size_t to)
 {
-    return from != to && channel_comes_from(channel, from) && channel_goes_to(channel, to);
+    return from != to && (channel->writes[from] || channel->home == from) &&
+           (channel->reads[to] || channel->home == to);
+}
+
+/* A door that uses the channel anyway has edges like any writer. */
+static inline bool channel_has_feed(const struct channel_of_cut *channel, size_t from, size_t to)
+{
+    return from == channel->door && to == channel->home && !channel_is_used_in(channel, from);
 }
 
 /* description.c: all that a coordinator keeps of a mesh; see roster.h. `drafts` are the readings

@@ -102,10 +102,11 @@ static bool is_read_by_service(const struct writing *writing, const struct chann
     return false;
 }
 
+/* A mere door leaves all checks to the home. */
 static void write_channel(struct writing *writing, const struct channel_of_cut *channel)
 {
     const struct channel_plan *plan = twin_channel(writing, channel->plan);
-    json_t *tree = plan->element
+    json_t *tree = plan->element && channel_is_used_in(channel, writing->part)
                        ? tree_write(plan->element, writing->mistakes)
                        : tree_make("channel", plan->place, RN_OPTIONS("name", plan->name));
     if (channel->home != writing->part)
@@ -151,20 +152,33 @@ static void write_outlet(struct writing *writing, const struct channel_of_cut *c
     json_array_append_new(writing->children, tree);
 }
 
+static void write_inlet(struct writing *writing, const struct channel_of_cut *channel, size_t from,
+                        const char *kind)
+{
+    const char *topic =
+        edge_topic(&writing->pool, writing->cut, writing->id, channel, from, writing->part);
+    json_array_append_new(
+        writing->children,
+        tree_make("alpha", channel->plan->place,
+                  RN_OPTIONS("kind", kind, "out", channel->plan->name, "edge", topic)));
+}
+
 static void write_edges(struct writing *writing, const struct channel_of_cut *channel)
 {
+    size_t own = writing->part;
     for (size_t other = 0; other < writing->cut->part_count; other++) {
-        if (channel_has_edge(channel, writing->part, other))
+        if (channel_has_edge(channel, own, other) || channel_has_feed(channel, own, other))
             write_outlet(writing, channel, other);
-        if (!channel_has_edge(channel, other, writing->part))
-            continue;
-        const char *topic =
-            edge_topic(&writing->pool, writing->cut, writing->id, channel, other, writing->part);
-        json_array_append_new(
-            writing->children,
-            tree_make("alpha", channel->plan->place,
-                      RN_OPTIONS("kind", "inlet", "out", channel->plan->name, "edge", topic)));
+        if (channel_has_edge(channel, other, own))
+            write_inlet(writing, channel, other, "inlet");
+        if (channel_has_feed(channel, other, own))
+            write_inlet(writing, channel, other, "feed-inlet");
     }
+}
+
+static bool is_declared_in(const struct channel_of_cut *channel, size_t part)
+{
+    return channel_is_used_in(channel, part) || channel->door == part;
 }
 
 static bool is_named_by_any(const json_t *children, const char *attribute,
@@ -221,7 +235,7 @@ static json_t *write_option(struct writing *writing)
     }
     for (const struct channel_of_cut *channel = cut->channels;
          channel < cut->channels + cut->channel_count; channel++) {
-        if (channel_is_used_in(channel, writing->part)) {
+        if (is_declared_in(channel, writing->part)) {
             write_channel(writing, channel);
             write_edges(writing, channel);
         }
@@ -288,7 +302,7 @@ static json_t *describe_fragment(struct writing common, const struct draft *draf
     }
     for (const struct channel_of_cut *channel = cut->channels;
          channel < cut->channels + cut->channel_count; channel++) {
-        if (channel_is_used_in(channel, common.part) && channel->home != common.part)
+        if (is_declared_in(channel, common.part) && channel->home != common.part)
             json_array_append_new(copies, json_string(channel->plan->name));
         if (channel->door == common.part)
             json_array_append_new(doors, json_string(channel->plan->name));
@@ -306,22 +320,24 @@ static json_t *describe_fragment(struct writing common, const struct draft *draf
     return fragment;
 }
 
-/* Rejects may arise anywhere, and `pub` may feed any channel, but mostly neither happens. */
-static bool is_aside(const struct channel_of_cut *channel, size_t from)
+static bool has_stream(const struct channel_of_cut *channel, size_t from, size_t to)
 {
-    return channel->plan->rejecters.count ||
-           (channel->plan->writers.count && !channel->writes[from]);
+    bool is_fed = from == channel->home && !channel->plan->writers.count;
+    return channel_has_edge(channel, from, to) && (channel->writes[from] || is_fed);
 }
 
-/* Pairs of fragments, from writer to reader. */
+/* Pairs of fragments, from writer to reader. The asides mostly carry nothing: they are for rejects,
+ * which may arise anywhere, and for what `pub` feeds to a channel that has a writer. */
 static json_t *describe_streams(const struct cut *cut, bool of_asides)
 {
     json_t *streams = json_array();
     for (const struct channel_of_cut *channel = cut->channels;
          channel < cut->channels + cut->channel_count; channel++) {
+        bool takes_rejects = channel->plan->rejecters.count;
         for (size_t i = 0; i < cut->part_count * cut->part_count; i++) {
             size_t from = i / cut->part_count, to = i % cut->part_count;
-            if (channel_has_edge(channel, from, to) && is_aside(channel, from) == of_asides)
+            if ((has_stream(channel, from, to) && takes_rejects == of_asides) ||
+                (channel_has_feed(channel, from, to) && of_asides))
                 json_array_append_new(streams, json_pack("[II]", (json_int_t)from, (json_int_t)to));
         }
     }

@@ -12,7 +12,8 @@ static const char *state_of(const struct tenancy *tenancy)
 
 static bool is_edge(const json_t *slet)
 {
-    return text_is(slet, "kind", "inlet") || text_is(slet, "kind", "outlet");
+    return text_is(slet, "kind", "inlet") || text_is(slet, "kind", "feed-inlet") ||
+           text_is(slet, "kind", "outlet");
 }
 
 /* The "in" or "out" of an element, as a running slet gives them. */

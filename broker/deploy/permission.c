@@ -53,7 +53,7 @@ static void add_kind(json_t *uses, const struct draft *draft, const char *kind,
 
 void uses_add(json_t *uses, const struct draft *draft, const struct slet_plan *slet)
 {
-    if (slet->kind->is_edge || slet->kind == &binding_kind)
+    if (slet->kind->is_edge || slet->kind->stands_for_pub || slet->kind == &binding_kind)
         return;
     if (slet->unit) {
         const struct descriptor *logic = &slet->unit->logic->kind.descriptor;

@@ -25,3 +25,7 @@ struct fragment_terms {
 
 struct slet_kind;
 extern const struct slet_kind edge_inlet, edge_outlet;
+
+/* Brings a channel's home what was published to it elsewhere. Like `pub`, it counts as no writer,
+ * and its items go on to the other fragments. */
+extern const struct slet_kind edge_feed_inlet;

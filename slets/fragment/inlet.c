@@ -126,17 +126,22 @@ static void checkpointed(struct slet *slet)
     send_receipt(slet, false);
 }
 
+static const struct property properties[] = {
+    [EDGE_TOPIC] = {"edge", text_type, "its topic", .required = true, .is_fixed = true},
+    {0},
+};
+
+#define INLET(name, summary)                                                                       \
+    .descriptor = {name, summary, properties, .outputs = NAMES("out")},                            \
+    .state_size = sizeof(struct state), .open = open_inlet, .work = work, .save = save,            \
+    .restore = restore, .checkpointed = checkpointed, .close = close_inlet
+
 const struct slet_kind edge_inlet = {
-    .descriptor = {"inlet", "Takes a channel's items from another fragment.",
-                   (const struct property[]){
-                       {"edge", text_type, "its topic", .required = true, .is_fixed = true}, {0}},
-                   .outputs = NAMES("out")},
-    .state_size = sizeof(struct state),
+    INLET("inlet", "Takes a channel's items from another fragment."),
     .is_edge = true,
-    .open = open_inlet,
-    .work = work,
-    .save = save,
-    .restore = restore,
-    .checkpointed = checkpointed,
-    .close = close_inlet,
+};
+
+const struct slet_kind edge_feed_inlet = {
+    INLET("feed-inlet", "Takes what was published to a channel at another fragment."),
+    .stands_for_pub = true,
 };

@@ -45,12 +45,15 @@ static bool find_kind(struct kind_search *search, struct slet_plan *slet)
 
 static bool find_edge(struct kind_search *search, struct slet_plan *slet)
 {
-    const struct slet_kind *edge = strcmp(search->role, "alpha") == 0 ? &edge_inlet : &edge_outlet;
-    if (!is_sought(search, &edge->descriptor))
-        return false;
-    slet->kind = edge;
-    slet->descriptor = &edge->descriptor;
-    return true;
+    static const struct slet_kind *const edges[] = {&edge_inlet, &edge_feed_inlet, &edge_outlet};
+    for (size_t i = 0; i < COUNT_OF(edges); i++) {
+        if (is_sought(search, &edges[i]->descriptor)) {
+            slet->kind = edges[i];
+            slet->descriptor = &edges[i]->descriptor;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool is_loaded(const struct checker *checker, const struct descriptor *kind)

@@ -28,7 +28,8 @@ void planner_bind(struct planner *planner, struct binding wanted, bool is_output
     }
     struct binding *binding = POOL_NEW(&planner->checker->pool, struct binding);
     *binding = wanted;
-    list_append(of_channel, &binding->of_channel);
+    if (!wanted.slet->kind || !wanted.slet->kind->stands_for_pub)
+        list_append(of_channel, &binding->of_channel);
     list_append(is_output ? &binding->slet->outputs : &binding->slet->inputs, &binding->of_slet);
 }
 

@@ -64,6 +64,7 @@ static rn_status follow(struct trails *trails, struct leg leg, struct error *err
     size_t count = trails->count;
     list_each (output, &channel->writers, struct joint, of_channel) {
         if (runner_state(output->runner) != RUNNER_RETIRING &&
+            !output->runner->kind->stands_for_pub &&
             follow_writer(trails, output, kept, error) != RN_OK)
             return RN_REFUSED;
     }

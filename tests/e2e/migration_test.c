@@ -117,6 +117,38 @@ Test(migration, what_is_fed_to_a_channel_outlasts_the_death_of_its_home)
     finish();
 }
 
+Test(migration, undeploy_drains_what_was_fed_and_its_rejects_are_counted)
+{
+    boss = node_start("boss", NULL, NULL);
+    hands[0] = hand_start(&boss, "a", "w", "<host/>");
+    out = listener_at(&boss, "out");
+    must(&boss,
+         ARGS("deploy", mesh_file("<type name='t'><field name='n' type='int'/></type>"
+                                  "<mesh name='m'><channel name='raw' type='t' rejects='bad'/>"
+                                  "<channel name='bad' buffer='all'/>" GATED TELL "</mesh>")));
+    must(&boss, ARGS("pub", "@m/raw", "{\"n\":\"many\"}"));
+    AWAIT(strstr(must(&boss, ARGS("pull", "@m/bad")), "many"));
+    AWAIT(strstr(must(&boss, ARGS("status", "--json")), "\"rejected\":1"));
+    feed_range("@m/raw", 1, 5000);
+    must(&boss, ARGS("undeploy", "m"));
+    expect_counted(out, 1, 5000);
+    finish();
+}
+
+Test(migration, a_channel_that_can_be_fed_is_still_pulled_through_and_has_a_known_type)
+{
+    start(NULL, "<channel name='raw' buffer='last 9'/>"
+                "<alpha kind='subscribe' topic='in' out='raw' together='t' needs='w'/>"
+                "<pi kind='where' test='n > 1' in='raw' out='hot' together='t'/>"
+                "<pi kind='convert' from='application/json' to='application/xml' in='hot' "
+                "out='xml' together='t'/>"
+                "<pi kind='convert' to='application/json' in='xml' out='done' together='t'/>");
+    feed_range("@m/raw", 1, 2);
+    assert_contains(next_payload(out), "2");
+    cr_assert_str_eq(must(&boss, ARGS("pull", "@m/hot")), "{\"n\":2}");
+    finish();
+}
+
 Test(migration, a_setting_goes_along)
 {
     start(NULL, "<alpha kind='subscribe' topic='in' out='raw' on='boss'/>"
