@@ -7,7 +7,7 @@
 /* Two clocks are never read at quite the same moment. */
 #define READING_ERROR (100 * MICROSECOND)
 
-#define TIME_MAX (5 * UPTIME_MAX)
+#define TIME_MAX (SECOND * 86400 * 73049) /* The end of 2169. */
 
 enum {
     SMOOTHING = 8 /* As in TCP. */
