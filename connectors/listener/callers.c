@@ -1,10 +1,12 @@
 #include "connectors/listener/callers.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "connectors/wire/braid.h"
 #include "connectors/wire/credentials.h"
 #include "connectors/wire/owner.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 struct connection {
@@ -46,8 +48,11 @@ static bool connection_send(struct peer *peer, const struct message *message)
         changed.flags |= connection->capabilities;
         message = &changed;
     }
-    return connection->callers->send(connection->callers, route_of_stripe(connection, stripe),
-                                     message);
+    struct callers *callers = connection->callers;
+    int failure = callers->send(callers, route_of_stripe(connection, stripe), message);
+    if (failure == EAGAIN)
+        log_warning("ended a session: it has left %d answers unread", UNREAD_MESSAGES_MAX);
+    return !failure;
 }
 
 static void connection_closed(struct peer *peer)
@@ -132,7 +137,7 @@ static void take_strand(struct callers *callers, struct connection *connection,
                         const struct parcel *parcel)
 {
     if (!braid_take(connection->braid, &parcel->message))
-        session_end(connection->session, RN_INVALID, "a strand is malformed, or out of place");
+        session_end(connection->session, RN_INVALID, braid_objection(connection->braid));
     for (struct message *next; (connection = map_get(&callers->by_route, parcel->route)) &&
                                (next = braid_next(connection->braid));
          braid_free_message(&next)) {

@@ -18,8 +18,8 @@ struct callers {
     struct broker *broker;
     struct doorman *doorman; /* Once an endpoint encrypts. */
 
-    /* False if the peer has gone, or has too much unread. */
-    bool (*send)(struct callers *callers, struct bytes route, const struct message *message);
+    /* Returns 0, EAGAIN if the peer has too much unread, or another errno if it has gone. */
+    int (*send)(struct callers *callers, struct bytes route, const struct message *message);
 
     struct map by_route; /* A session is also under its stripes' routes. */
     size_t bytes_this_turn;

@@ -41,11 +41,11 @@ static struct bytes route_of(const struct hint *hint)
     return (struct bytes){hint->route, hint->route_size};
 }
 
-static bool send_to(struct callers *callers, struct bytes route, const struct message *message)
+static int send_to(struct callers *callers, struct bytes route, const struct message *message)
 {
     struct router *router = (struct router *)callers;
     router->drained = false;
-    return frames_send(router->socket, route, message) == 0;
+    return frames_send(router->socket, route, message);
 }
 
 /* libzmq says that a peer has gone only by failing to send to it. The monitor tells which to try,

@@ -90,14 +90,16 @@ static void note_output(struct jack *jack)
         list_include(&jack->switchboard->with_output, &jack->with_output);
 }
 
-static bool send_to(struct callers *callers, struct bytes route, const struct message *message)
+static int send_to(struct callers *callers, struct bytes route, const struct message *message)
 {
     struct jack *jack = map_get(&((struct switchboard *)callers)->by_route, route);
-    if (!jack || jack->direct.backlog.messages >= UNREAD_MESSAGES_MAX)
-        return false;
+    if (!jack)
+        return EHOSTUNREACH;
+    if (jack->direct.backlog.messages >= UNREAD_MESSAGES_MAX)
+        return EAGAIN;
     direct_queue(&jack->direct, message);
     note_output(jack);
-    return true;
+    return 0;
 }
 
 bool switchboard_send(struct switchboard *switchboard)

@@ -141,6 +141,12 @@ bool braid_take(struct braid *braid, const struct message *strand)
     return true;
 }
 
+const char *braid_objection(const struct braid *braid)
+{
+    return braid->held_size > HELD_MAX_SIZE ? "over 64 MiB waits for a strand that is missing"
+                                            : "a strand is malformed, or out of place";
+}
+
 struct message *braid_next(struct braid *braid)
 {
     uint64_t next = braid->given + 1;

@@ -33,6 +33,7 @@ unsigned braid_wrap(struct braid *braid, const struct message *message, unsigned
 
 /* False if it is malformed, came before, or is too far ahead of one that is missing. */
 bool braid_take(struct braid *braid, const struct message *strand);
+const char *braid_objection(const struct braid *braid); /* Why it was false. */
 
 /* The next in order, or NULL. It outlives the braid, which acting on it may end. */
 struct message *braid_next(struct braid *braid);

@@ -89,8 +89,10 @@ void dialer_take_parcel(void *context, const struct parcel *parcel)
     if (dialer->state != GREETING && dialer->state != OPEN)
         return;
     bool is_strand = dialer->braid && parcel->message.type != MESSAGE_BYE;
-    if (parcel->malformed || (is_strand && !braid_take(dialer->braid, &parcel->message)))
+    if (parcel->malformed)
         dialer_give_up(dialer, RN_UNREACHABLE, bytes_of("it does not speak Runnel's protocol"));
+    else if (is_strand && !braid_take(dialer->braid, &parcel->message))
+        dialer_give_up(dialer, RN_UNREACHABLE, bytes_of(braid_objection(dialer->braid)));
     else if (!is_strand)
         take_message(dialer, &parcel->message);
     for (struct message *next;

@@ -200,10 +200,12 @@ enum mqtt_reason mqtt_take_publish(struct mqtt_connection *connection,
         return reason;
 
     connection->server->traffic.received++;
+    unsigned window = connection->version == MQTT_5 ? MQTT_WINDOW : UINT16_MAX;
     if (publish.qos == 0)
         guest_publish(connection->session->guest, &event, false);
-    else if (++connection->unanswered > (connection->version == MQTT_5 ? MQTT_WINDOW : UINT16_MAX))
-        return MQTT_TOO_MANY_IN_FLIGHT;
+    else if (++connection->unanswered > window)
+        return FAIL(error, MQTT_TOO_MANY_IN_FLIGHT, "it has over %u messages unacknowledged",
+                    window);
     else
         publish_for_receipt(connection->session, &publish, &event);
     return MQTT_SUCCESS;
