@@ -104,6 +104,8 @@ rn_status client_request(rn_client *client, struct event event, int timeout, con
         status = listen_for_replies(client);
     if (status == RN_OK)
         status = request(client, &event, deadline_after(timeout));
+    if (status == RN_TIMEOUT && !atomic_load(&client->interrupted))
+        error_set(&client->error, "no answer came within %g s", timeout / 1000.0);
     *reply = status == RN_OK ? &client->call.reply : NULL;
     return client_leave(client, status);
 }

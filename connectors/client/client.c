@@ -152,6 +152,16 @@ static int64_t end_by_interrupt(rn_client *client, enum waiting waiting, int64_t
            (client->patience < DEFAULT_PATIENCE ? client->patience : DEFAULT_PATIENCE);
 }
 
+static rn_status explain_interrupt(rn_client *client, enum waiting waiting, int64_t end)
+{
+    int64_t waited = end - client->interrupted_at;
+    if (waiting == FOR_EVENTS || !waited)
+        return FAIL(&client->error, RN_TIMEOUT, "interrupted");
+    return FAIL(&client->error, RN_TIMEOUT,
+                "interrupted, and the broker did not confirm in the next %g s",
+                (double)waited / SECOND);
+}
+
 void client_clear_wake(rn_client *client)
 {
     eventfd_t rings;
@@ -192,7 +202,7 @@ rn_status client_wait(rn_client *client, enum waiting waiting, int64_t deadline,
             return FAIL(&client->error, RN_TIMEOUT, "nothing arrived in time");
         int64_t interrupt = end_by_interrupt(client, waiting, now);
         if (now >= interrupt)
-            return FAIL(&client->error, RN_TIMEOUT, "interrupted");
+            return explain_interrupt(client, waiting, interrupt);
 
         int64_t wake = earlier(earlier(deadline, client->due), earlier(patience, interrupt));
         if (!sleep_until(client, wake) && waiting == FOR_EVENTS)
