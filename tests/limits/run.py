@@ -20,11 +20,13 @@ import media
 import meshes
 import network
 import prose
+import sizes
 import slets
+import waits
 from nodes import die_with_parent, isolate, stop_all
 from rows import Tested, Tried
 
-TABLES = broker, configs, crowds, gateways, media, meshes, network, prose, slets
+TABLES = broker, configs, crowds, gateways, media, meshes, network, prose, sizes, slets, waits
 ROWS = sorted((row for table in TABLES for row in table.ROWS), key=lambda row: row.page)
 PROCESSOR_CAP, SECONDS_CAP = 60, 300
 
