@@ -69,7 +69,7 @@ Test(mqtt_protocol, a_repeated_qos_2_leaves_the_whole_window_free_once_it_is_rel
     for (int id = 1; id <= 1024; id++)
         hear(client, "50 %04x", id);
     say(client, "34 't' 0401 []");
-    hear(client, "e0 93");
+    hear(client, "e0 93 [1f 'it has over 1024 messages unacknowledged']");
 }
 
 Test(mqtt_protocol, the_server_states_its_terms_and_names_a_nameless_client)
@@ -314,7 +314,7 @@ Test(mqtt_protocol, a_bad_packet_gets_its_reason_and_costs_nobody_else)
     for (int id = 1; id <= 1024; id++)
         hear(greedy, "50 %04x", id);
     say(greedy, "34 't' 0401 []");
-    hear(greedy, "e0 93");
+    hear(greedy, "e0 93 [1f 'it has over 1024 messages unacknowledged']");
 }
 
 Test(mqtt_protocol, a_bad_greeting_is_refused_in_the_words_of_its_version)
