@@ -234,22 +234,33 @@ static struct batch *pack(struct vault *vault, const struct window *window, uint
     return batch;
 }
 
+/* The archive makes room as it appends, and not only when it is maintained. */
+static void count_displaced(struct vault *vault, uint64_t expected)
+{
+    if (vault->form.count && expected > vault->form.count)
+        expected = vault->form.count;
+    uint64_t kept = vault_fill(vault, 0).items;
+    vault->dropped += expected > kept ? expected - kept : 0;
+}
+
 static rn_status take_group(struct vault *vault, struct window *window, int64_t now,
                             struct error *error)
 {
     struct batch *batches[BATCHES_PER_SYNC];
     struct archive_entry entries[BATCHES_PER_SYNC];
-    uint64_t position = 0, counter = vault->counter;
+    uint64_t position = 0, counter = vault->counter, held = vault_fill(vault, 0).items;
     size_t count = 0;
     for (; count < BATCHES_PER_SYNC && (batches[count] = pack(vault, window, &position)); count++)
         entries[count] = (struct archive_entry){
             batches[count], .seqs = memory_zeroed(batches[count]->count * sizeof(uint64_t))};
 
     rn_status status = archive_append(vault->archive, entries, count, now, error);
-    if (status == RN_OK)
+    if (status == RN_OK) {
         window_release_before(window, position);
-    else
+        count_displaced(vault, held + vault->counter - counter);
+    } else {
         vault->counter = counter;
+    }
     for (size_t i = 0; i < count; i++) {
         batch_release(&batches[i]);
         free(entries[i].seqs);
