@@ -75,7 +75,7 @@ function Body({ pattern, stream }) {
   return (
     <>
       <Problem error={error} />
-      {entries.some(isEvent) ? (
+      {entries.length > 0 ? (
         <Contents pattern={pattern} stream={stream} />
       ) : (
         state === "live" && (
