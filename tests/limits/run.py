@@ -10,11 +10,14 @@ import signal
 import sys
 import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import broker
 import configs
 import crowds
+import defaults
 import gateways
 import media
 import meshes
@@ -26,9 +29,10 @@ import waits
 from nodes import die_with_parent, isolate, stop_all
 from rows import Tested, Tried
 
-TABLES = broker, configs, crowds, gateways, media, meshes, network, prose, sizes, slets, waits
+TABLES = broker, configs, crowds, defaults, gateways, media, meshes, network, prose, sizes, slets, waits
 ROWS = sorted((row for table in TABLES for row in table.ROWS), key=lambda row: row.page)
 PROCESSOR_CAP, SECONDS_CAP = 60, 300
+ROWS_AT_ONCE = 3  # Many of them mostly wait.
 
 
 def manual():
@@ -65,8 +69,7 @@ def judge(row, is_past):
 
 def run_capped(build, row, is_past):
     """Whether that side held, its seconds of processor time, and the most resident MiB of any of its processes."""
-    folder = build / "limits"
-    shutil.rmtree(folder, ignore_errors=True)
+    folder = build / f"limits-{os.getpid()}"
     folder.mkdir()
     if (child := os.fork()) == 0:
         die_with_parent()
@@ -80,29 +83,36 @@ def run_capped(build, row, is_past):
             judge(row, is_past)
             os._exit(0)
         except BaseException:
-            print("past:" if is_past else "at:", traceback.format_exc(-1)[-1000:], file=sys.stderr)
+            print(f"{row.words}, {'past' if is_past else 'at'}:", traceback.format_exc(-1)[-1000:], file=sys.stderr)
             os._exit(1)
     _, status, usage = os.wait4(child, 0)
+    shutil.rmtree(folder, ignore_errors=True)
     return status == 0, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
+
+
+def name_of(row):
+    return f"{row.page}: {row.words}"
+
+
+def verdict_on(build, index):
+    """It takes a row by its place, since attempts cannot be sent to another process."""
+    row = ROWS[index]
+    if not isinstance(row, Tried):
+        return ("tested", row.test) if isinstance(row, Tested) else ("untried", row.reason)
+    held, seconds, memory = zip(*(run_capped(build, row, side) for side in (False, True)))
+    return "held" if all(held) else "FAILED", f"{seconds[0]:.1f} s, {seconds[1]:.1f} s, {max(memory)} MiB"
 
 
 def main():
     build, only = Path(sys.argv[1]).resolve(), "".join(sys.argv[2:])
     faults, tally = list(disagreements()), Counter()
-    for row in ROWS:
-        name = f"{row.page}: {row.words}"
-        if not re.search(only, name):
-            continue
-        if isinstance(row, Tried):
-            held, seconds, memory = zip(*(run_capped(build, row, side) for side in (False, True)))
-            verdict = "held" if all(held) else "FAILED"
-            detail = f"{seconds[0]:.1f} s, {seconds[1]:.1f} s, {max(memory)} MiB"
-            faults += [] if all(held) else [f"failed: {name}"]
-        else:
-            verdict, detail = ("tested", row.test) if isinstance(row, Tested) else ("untried", row.reason)
-        tally[verdict] += 1
-        print(f"{verdict:8}{name[:88]:90}{detail}", flush=True)
-    shutil.rmtree(build / "limits", ignore_errors=True)
+    chosen = [index for index, row in enumerate(ROWS) if re.search(only, name_of(row))]
+    with ProcessPoolExecutor(ROWS_AT_ONCE, initializer=die_with_parent) as pool:
+        for index, (verdict, detail) in zip(chosen, pool.map(partial(verdict_on, build), chosen)):
+            name = name_of(ROWS[index])
+            faults += [f"failed: {name}"] if verdict == "FAILED" else []
+            tally[verdict] += 1
+            print(f"{verdict:8}{name[:88]:90}{detail}", flush=True)
     print(*faults, ", ".join(f"{count} {verdict}" for verdict, count in tally.items()), sep="\n")
     return 1 if faults or not tally else 0
 
