@@ -235,6 +235,24 @@ Test(buffers, all_outlasts_a_restart)
     cr_assert_str_eq(held(), scratch_printf("%s1 2 ", numbers(1, 300, ' ')));
 }
 
+Test(buffers, each_item_that_a_full_disk_displaces_is_counted)
+{
+    enum {
+        COUNT = 400
+    };
+    struct dice dice = {1};
+    struct buffer lines = {0};
+    for (size_t i = 1; i <= COUNT * 64 * KIB; i++)
+        buffer_append_byte(&lines, i % (64 * KIB) ? (uint8_t)('A' + dice_below(&dice, 58)) : '\n');
+    scratch_write("in.jsonl", buffer_string(&lines));
+    buffer_release(&lines);
+    begin("<alpha kind='file' path='in.jsonl' format='lines' out='c'/>"
+          "<channel name='c' buffer='all' buffer-disk='4MiB'/>",
+          true);
+    cr_assert_gt(figure("c", "dropped"), 0);
+    cr_assert_eq(figure("c", "dropped") + figure("c", "items"), COUNT);
+}
+
 Test(buffers, a_disk_that_cannot_be_used_is_reported)
 {
     scratch_write("data", "not a folder");
