@@ -73,14 +73,10 @@ static const struct command {
 };
 
 /* Only these options are known to hold no secret. An endpoint may end in one, which is cut off. */
-static void audit_command(struct broker *broker, const struct identity *identity,
-                          const struct command *command, struct bytes options, const char *failure)
+static struct buffer subject_of(const struct command *command, struct bytes options)
 {
     static const char *const shown[] = {"node",     "name", "scope",  "role", "write", "link",
                                         "endpoint", "path", "action", "who",  "mixer"};
-    if ((command->action != ACTION_MANAGE && !command->is_audited) ||
-        options_find(options, "ticket").data)
-        return;
     struct buffer subject = {0};
     buffer_printf(&subject, "%s", command->name);
     for (size_t i = 0; i < COUNT_OF(shown); i++) {
@@ -88,7 +84,26 @@ static void audit_command(struct broker *broker, const struct identity *identity
         if (value.size)
             buffer_printf(&subject, " %s=%.*s", shown[i], BYTES_ARGS(value));
     }
+    return subject;
+}
+
+static void audit_command(struct broker *broker, const struct identity *identity,
+                          const struct command *command, struct bytes options, const char *failure)
+{
+    if ((command->action != ACTION_MANAGE && !command->is_audited) ||
+        options_find(options, "ticket").data)
+        return;
+    struct buffer subject = subject_of(command, options);
     audit_management(broker, identity, buffer_bytes(&subject), failure);
+    buffer_release(&subject);
+}
+
+static void audit_refused_command(struct broker *broker, const struct identity *identity,
+                                  const struct command *command, struct bytes options,
+                                  const char *reason)
+{
+    struct buffer subject = subject_of(command, options);
+    audit_refusal(broker, identity, action_name(command->action), buffer_bytes(&subject), reason);
     buffer_release(&subject);
 }
 
@@ -103,7 +118,7 @@ static rn_status find_permitted(struct broker *broker, const struct identity *id
         if (status == RN_OK && (*found)->admit)
             status = (*found)->admit(broker, identity, options, error);
         if (status != RN_OK)
-            audit_refusal(broker, identity, action_name((*found)->action), name, error->message);
+            audit_refused_command(broker, identity, *found, options, error->message);
         return status;
     }
     return FAIL(error, RN_NOT_FOUND,
@@ -195,8 +210,8 @@ void manage_take(struct session *session, const struct message *request)
             !access_may_oversee(session->broker, &session->identity)) {
             status = FAIL(&error, RN_REFUSED,
                           "asking another node takes a role that allows manage; leave out --node");
-            audit_refusal(session->broker, &session->identity, action_name(command->action),
-                          request->text, error.message);
+            audit_refused_command(session->broker, &session->identity, command, request->options,
+                                  error.message);
         }
         if (status == RN_OK && command->is_for_host && command->action == ACTION_INSPECT &&
             bytes_are(options_find(request->options, "node"), "*"))

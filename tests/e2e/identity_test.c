@@ -340,6 +340,8 @@ Test(identity, the_audit_has_who_managed_what_and_each_refusal_but_no_secret)
     assert_refused(address, RN_OPTIONS("key", scratch_path("eve")), "does not know");
     struct process stranger = start_as("A=", "B=", ARGS("reload", "--broker", node.endpoint));
     cr_assert_eq(process_wait(&stranger).status, 1);
+    stranger = start_as("A=", "B=", ARGS("archive", "forget", "n", "--broker", node.endpoint));
+    cr_assert_eq(process_wait(&stranger).status, 1);
     cr_assert_eq(reload_with(listener, "<user name='x' key='sesame'/>").status, 2);
     admit("");
 
@@ -350,6 +352,7 @@ Test(identity, the_audit_has_who_managed_what_and_each_refusal_but_no_secret)
         "wrong name or password",
         scratch_printf("\"subject\":\"%s\"", unknown),
         "\"refused\",\"action\":\"manage\",\"subject\":\"reload\",\"kind\":\"anonymous\"",
+        "\"refused\",\"action\":\"manage\",\"subject\":\"forget name=n\"",
         "\"allowed\",\"action\":\"manage\",\"subject\":\"reload\",\"kind\":\"owner\"",
         "\"failed\",\"action\":\"manage\",\"subject\":\"reload\"",
         "\"subject\":\"removed user bob\"",
