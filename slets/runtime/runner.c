@@ -191,7 +191,9 @@ void runner_close(struct runner *runner)
 static void go_down(struct runner *runner)
 {
     int64_t now = slet_steady(&runner->slet);
-    runner->crashes = now - runner->opened_at > STEADY_AFTER ? 1 : runner->crashes + 1;
+    /* One run counts them all, or a slet that is slow to fail would keep it going for ever. */
+    bool was_steady = !runner->meshes->host.once && now - runner->opened_at > STEADY_AFTER;
+    runner->crashes = was_steady ? 1 : runner->crashes + 1;
     if (runner->meshes->host.once && runner->crashes == CRASHES_IN_ONE_RUN) {
         runner_close(runner);
         enter(runner, RUNNER_ENDED);
@@ -293,6 +295,11 @@ static void hand_over(struct runner *runner)
     struct runner *successor = runner->successor;
     struct meshes *meshes = runner->meshes;
     struct mesh *mesh = runner->mesh;
+    if (graph_expects_more(runner))
+        slet_fail(&runner->slet,
+                  "the slets that fed it were still busy %d s after the reload; what they give "
+                  "out from now on is lost",
+                  (int)(LINGER_WITHIN / SECOND));
     if (successor) {
         take_back(runner);
         pass_inbox(runner, successor);
