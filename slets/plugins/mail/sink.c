@@ -113,7 +113,8 @@ static void conclude(rn_slet *slet, void *data)
     struct delivery *delivery = data;
     if (delivery->outcome == POSTPONED &&
         (++delivery->failures < ONCE_ATTEMPTS || !rn_slet_is_once(slet))) {
-        rn_slet_note_trouble(slet, delivery->error.message);
+        /* One run ends in failure if it has had a trouble, which a later try may yet mend. */
+        (rn_slet_is_once(slet) ? rn_slet_log : rn_slet_note_trouble)(slet, delivery->error.message);
         rn_slet_set_timer(slet, back_off(delivery->failures, LONGEST_WAIT_SECONDS * SECOND));
         ((struct state *)rn_slet_state(slet))->waiting = delivery;
         return;
