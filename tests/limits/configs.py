@@ -3,7 +3,7 @@ import os
 import tempfile
 
 from nodes import Node, runnel
-from rows import KIB, MIB, Tested, Tried, check, each, refusal, write
+from rows import GIB, KIB, MIB, Tested, Tried, check, each, refusal, write
 
 SOURCE, SINK = "<alpha kind='timer' every='1h' out='c0'/>", "<omega kind='stdout' in='c0'/>"
 FILTER = "<filter kind='where' test='a'/>"
@@ -81,11 +81,6 @@ def links(count):
 def deploy(inside, size=0, *words, node=None):
     node = node or Node(in_broker="<host/>")
     return refusal(node.command("deploy", write("d.xml", padded(f"<runnel>{inside}</runnel>", size)), *words))
-
-
-def fragments(count):
-    """Only planned: to start them all on one node takes over a thousand threads."""
-    return refusal(Node(in_broker="<host/>").command("plan", write("d.xml", f"<runnel>{chain(count)}</runnel>")))
 
 
 def scripted(*sizes):
@@ -196,8 +191,7 @@ ROWS = [
           lambda n: topology(each("<broker name='b{n}'/>", n)), "1,?000"),
     Tried("management", "10,000 links", 10_000, links, "10,?000"),
     Tried("management", "links, 4 MiB", 4 * MIB, lambda n: topology("<broker name='b'/>", n), "4 ?MiB"),
-    Tried("deploying", "up to 256 slets", 256, lambda n: deploy(chain(n, "together='a'")), "256"),
-    Tried("deploying", "in 254 fragments", 254, fragments, "254"),
+    Tried("deploying", "up to 256 slets", 256, lambda n: deploy(chain(n, "together='a'")), "256", memory=16 * GIB),
     Tried("deploying", "may come to 3 MiB", 3 * MIB * 3 // 4 - KIB,
           lambda n: deploy(scripted(*[n // 4] * 4)), "3 ?MiB", step=KIB),
     Tried("deploying", "or 256 KiB with `--node`", 191 * KIB, deploy_from_afar, "256 ?KiB", step=KIB),

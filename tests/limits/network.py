@@ -238,7 +238,7 @@ def fragments(count):
     if reason := deploy(mesh, node=node):
         return reason
     assert json.loads(first_through(node, node, b'{"n":2}\n')) == {"n": count}
-    assert len(set(re.findall(r"(\S+) runs here", node.log()))) == count
+    assert len(set(re.findall(r"(\S+) runs here", node.log())) - {"@m/channels.fed"}) == count
 
 
 def holder():
@@ -295,7 +295,7 @@ ROWS = [
     Untried("replication", "Peers | Every pair", "is no figure"),
     Tried("replication", "more than three holes", 3, late_among_holes, "taken for expired"),
     Tried("deploying", "must be 32 KiB under 4 MiB", 4 * MIB - 32 * KIB, crossing, "32 KiB under 4 MiB"),
-    Tried("deploying", "256 slets, in 254 fragments", 254, fragments, "254", memory=32 * GIB),
+    Tried("deploying", "in 254 fragments", 254, fragments, "254", memory=32 * GIB),
     Tried("remote", "Readers that wait on one channel | 1,024", 1024, readers, "1,?024", memory=32 * GIB),
     Tried("remote", "wait for other nodes | 16 at a time", 16, pulls, "16 pulls"),
 ]

@@ -27,7 +27,7 @@ $(BUILD)/runnel-minimal: $(call objects,$(MINIMAL_SOURCES))
 	@$(LINK) -Wl,--gc-sections,-z,max-page-size=16384 $^ $(filter-out -lwslay,$(LDLIBS)) -o $@
 
 MINIMAL_CFLAGS ?= -Oz -flto=auto -fno-PIC -fno-PIE -no-pie -fno-asynchronous-unwind-tables \
-    -fno-unwind-tables
+    -fno-unwind-tables -fomit-frame-pointer -flto-partition=one
 
 # The arguments of make that build it in a subfolder.
 minimal_in = -j$(JOBS) $(BUILD)/$(1)/runnel-minimal BUILD=$(BUILD)/$(1) \
