@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "connectors/gateways/presence.h"
 #include "connectors/gateways/tls.h"
 #include "connectors/wire/endpoint.h"
 
@@ -42,7 +43,7 @@ struct conduit {
     void *owner; /* NULL once that has closed it. */
     struct buffer input, output;
     size_t sent; /* Of the output. */
-    int64_t deadline;
+    int64_t deadline, next_look;
     bool is_paused, is_finishing, is_stuck, was_backlogged;
 };
 
@@ -231,15 +232,6 @@ void conduit_borrow_tls(struct conduit *conduit, void *session)
     conduit->tls = tls_borrow(session);
 }
 
-/* Not every protocol has pings, so the kernel finds a peer that has vanished. */
-static void keep_alive(int descriptor)
-{
-    setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &(int){120}, sizeof(int));
-    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, &(int){15}, sizeof(int));
-    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPCNT, &(int){4}, sizeof(int));
-}
-
 struct conduit *conduits_adopt(struct conduits *conduits, int descriptor,
                                const struct conduit_events *events, void *owner)
 {
@@ -253,7 +245,7 @@ struct conduit *conduits_adopt(struct conduits *conduits, int descriptor,
                                 .deadline = conduits->now + TIME_TO_GREET};
     fcntl(descriptor, F_SETFL, O_NONBLOCK);
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    keep_alive(descriptor);
+    presence_probe(descriptor);
     if (!conduits_watch(conduits, descriptor, &conduit->watch))
         conduit->deadline = 0;
     list_append(&conduits->all, &conduit->in_all);
@@ -314,7 +306,8 @@ static void sweep(struct conduits *conduits)
 {
     conduits->next_sweep = conduits->now + SECOND;
     list_each (conduit, &conduits->all, struct conduit, in_all) {
-        if (conduits->now >= conduit->deadline)
+        if (conduits->now >= conduit->deadline ||
+            presence_has_lapsed(conduit->descriptor, conduits->now, &conduit->next_look))
             end(conduit);
     }
 }

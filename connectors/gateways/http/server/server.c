@@ -1,5 +1,6 @@
 /* The daemon's life, and its turns. */
 #include "connectors/gateways/http/server/state.h"
+#include "connectors/gateways/presence.h"
 #include "connectors/gateways/tls.h"
 
 #include <errno.h>
@@ -141,6 +142,8 @@ static void sweep(struct server *server)
 {
     server->next_sweep = server->host->steady + SECOND;
     list_each (visit, &server->visits, struct visit, node) {
+        if (presence_has_lapsed(visit->descriptor, server->host->steady, &visit->next_look))
+            visit_hang_up(visit);
         if (server->host->steady < visit->deadline)
             continue;
         visit->deadline = NEVER;

@@ -40,7 +40,7 @@ struct visit {
     struct MHD_Connection *connection;
     int descriptor;
     char address[PEER_ADDRESS_MAX_SIZE + 1];
-    int64_t deadline;
+    int64_t deadline, next_look;
     bool is_surplus, is_suspended, has_nul_in_target;
     bool is_owed_an_answer; /* A request has begun, and nothing of its answer has been sent. */
     struct request *request;
