@@ -209,9 +209,10 @@ static const struct candidate *find_runner_up(struct solver *solver, struct slot
     };
     const struct candidate *seat = slot->seat, *best = NULL;
     double best_cost = INFINITY;
-    for (size_t i = 0; i < slot->shortlist_count && i < TRIED_MAX; i++) {
+    for (size_t i = 0, tried = 0; i < slot->shortlist_count && tried < TRIED_MAX; i++) {
         if (slot->shortlist[i]->site == seat->site)
             continue;
+        tried++;
         slot_sit(solver, slot, slot->shortlist[i]);
         double cost = judge(solver).cost;
         best = cost < best_cost ? slot->seat : best;
