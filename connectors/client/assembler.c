@@ -119,8 +119,8 @@ static rn_status check(const struct assembler *assembler, const struct assembly 
                     "it has at least %" PRIu64 " bytes, and the limit is %" PRIu64
                     "; raise max-size",
                     fragment_extent(*fragment), assembler->limit);
-    if (assembler->spooled / 4 >= assembler->limit)
-        return FAIL(error, RN_GAP, "those under way fill four times max-size; raise that");
+    if ((assembler->spooled + fragment->size + 3) / 4 > assembler->limit)
+        return FAIL(error, RN_GAP, "those under way pass four times max-size; raise that");
     return RN_OK;
 }
 
