@@ -137,7 +137,8 @@ static void take_strand(struct callers *callers, struct connection *connection,
                         const struct parcel *parcel)
 {
     if (!braid_take(connection->braid, &parcel->message))
-        session_end(connection->session, RN_INVALID, braid_objection(connection->braid));
+        session_end(connection->session, RN_INVALID,
+                    braid_objection(connection->braid, &parcel->message));
     for (struct message *next; (connection = map_get(&callers->by_route, parcel->route)) &&
                                (next = braid_next(connection->braid));
          braid_free_message(&next)) {

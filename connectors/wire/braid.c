@@ -141,8 +141,10 @@ bool braid_take(struct braid *braid, const struct message *strand)
     return true;
 }
 
-const char *braid_objection(const struct braid *braid)
+const char *braid_objection(const struct braid *braid, const struct message *strand)
 {
+    if (strand->type == MESSAGE_STRAND && strand->count > FRAME_MAX_SIZE)
+        return "a strand's body has over 4.5 MiB unpacked";
     return braid->held_size > HELD_MAX_SIZE ? "over 64 MiB waits for a strand that is missing"
                                             : "a strand is malformed, or out of place";
 }

@@ -31,9 +31,10 @@ void braid_destroy(struct braid **braid);
 unsigned braid_wrap(struct braid *braid, const struct message *message, unsigned stripes,
                     struct message *strand);
 
-/* False if it is malformed, came before, or is too far ahead of one that is missing. */
+/* False if it is malformed or too large, came before, or is too far ahead of one that is missing.
+ * The objection then says which. */
 bool braid_take(struct braid *braid, const struct message *strand);
-const char *braid_objection(const struct braid *braid); /* Why it was false. */
+const char *braid_objection(const struct braid *braid, const struct message *strand);
 
 /* The next in order, or NULL. It outlives the braid, which acting on it may end. */
 struct message *braid_next(struct braid *braid);

@@ -92,7 +92,8 @@ void dialer_take_parcel(void *context, const struct parcel *parcel)
     if (parcel->malformed)
         dialer_give_up(dialer, RN_UNREACHABLE, bytes_of("it does not speak Runnel's protocol"));
     else if (is_strand && !braid_take(dialer->braid, &parcel->message))
-        dialer_give_up(dialer, RN_UNREACHABLE, bytes_of(braid_objection(dialer->braid)));
+        dialer_give_up(dialer, RN_UNREACHABLE,
+                       bytes_of(braid_objection(dialer->braid, &parcel->message)));
     else if (!is_strand)
         take_message(dialer, &parcel->message);
     for (struct message *next;
