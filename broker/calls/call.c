@@ -78,6 +78,15 @@ void call_seek(struct call *call)
                                  : "no node runs that mesh; runnel directory lists services");
 }
 
+/* A session that resumes waits for an offer, as this broker's links may not be up yet. */
+void call_begin(struct call *call)
+{
+    call->is_accepted = call->is_resumed;
+    if (call->is_accepted)
+        subscribing_confirm(call->subscription);
+    call_seek(call);
+}
+
 static void place(struct call *call)
 {
     say(call, CALL_PLACED, ASK_AGAIN);
@@ -118,7 +127,7 @@ static void review_seeking(struct call *call)
     } else if (call->refusal && !call->is_accepted && waited > SILENCE) {
         call_end(call, call->refusal_status, call->refusal);
     } else {
-        if (call->had && waited > ASK_AGAIN && !call->has_told_of_gap) {
+        if ((call->had || call->is_resumed) && waited > ASK_AGAIN && !call->has_told_of_gap) {
             call->has_told_of_gap = true;
             queue_append_gap(&call->subscription->queue, RN_GAP_UNKNOWN, 0,
                              "the service is out of reach, so the last answer may be stale");

@@ -12,6 +12,7 @@ struct call {
     struct buffer service, node; /* @MESH/SERVICE; and the node that was named or is chosen. */
     json_t *request;
     bool is_watch, is_pinned;
+    bool is_resumed; /* A session that had an answer before its client reconnected. */
     int64_t began, lifetime;
 
     enum call_stage {
@@ -31,6 +32,7 @@ struct call {
 };
 
 /* call.c. Each may destroy the call. */
+void call_begin(struct call *call);
 void call_seek(struct call *call);
 void call_take_reply(struct call *call, const struct event *reply);
 void call_review(struct call *call);

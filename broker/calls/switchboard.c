@@ -90,12 +90,13 @@ void switchboard_connect(struct subscription *subscription, const struct terms *
                                                "watch", terms->watches),
                           .is_watch = terms->watches,
                           .is_pinned = node.size > 0,
+                          .is_resumed = terms->watches && terms->resume.received > 0,
                           .began = broker->now.steady,
                           .lifetime = terms->lifetime};
     buffer_append(&call->service, part_bare(terms->pattern));
     buffer_append(&call->node, node);
     list_append(&broker->switchboard.calls, &call->in_board);
-    call_seek(call);
+    call_begin(call);
 }
 
 void switchboard_hang_up(struct subscription *subscription)

@@ -86,6 +86,23 @@ Test(services_network, a_watcher_is_told_while_no_node_offers_the_service)
     node_stop(&hub);
 }
 
+Test(services_network, a_watcher_that_reconnects_waits_for_an_offer)
+{
+    struct node hub = node_start("hub", NULL, NULL), a = linked("a", &hub, mesh_named("a"));
+    await_offer(&hub, "a");
+    struct process watch =
+        node_command_start(&hub, ARGS("call", "@m/who", "--watch", "--count", "2"));
+    process_await_out(&watch, "\"a\"");
+    process_signal(&a.process, SIGSTOP);
+    process_stop(&hub.process, SIGKILL);
+    node_launch(&hub);
+    process_await_err(&watch, "may be stale");
+    process_signal(&a.process, SIGCONT);
+    cr_assert_str_eq(process_finish(watch), "\"a\"\n\"a\"\n");
+    node_stop(&a);
+    node_stop(&hub);
+}
+
 Test(services_network, a_share_calls_only_its_service_and_only_while_its_role_may)
 {
     struct node node =
