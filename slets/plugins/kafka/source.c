@@ -146,6 +146,13 @@ static bool note_cluster(rn_slet *slet, struct bytes cluster)
     return is_first;
 }
 
+static const char *explain(rd_kafka_resp_err_t failure)
+{
+    if (failure == RD_KAFKA_RESP_ERR__TRANSPORT || failure == RD_KAFKA_RESP_ERR__TIMED_OUT)
+        return "no broker has answered; check brokers, or raise timeout";
+    return rd_kafka_err2str(failure);
+}
+
 static void take_findings(rn_slet *slet, const struct survey *survey)
 {
     struct state *state = rn_slet_state(slet);
@@ -161,7 +168,7 @@ static void take_findings(rn_slet *slet, const struct survey *survey)
     }
     if (survey->failure) {
         client_complain(slet, "cannot read %s: %s", rn_slet_text(slet, "topic"),
-                        rd_kafka_err2str(survey->failure));
+                        explain(survey->failure));
         state->retry = back_off_next(state->retry, FIRST_RETRY, SURVEY_EVERY);
     } else {
         rn_slet_note_success(slet);
