@@ -71,8 +71,10 @@ static rn_status take_verdict(struct slet *slet, const struct mqtt_packet *packe
         return FAIL(error, RN_REFUSED, "cannot subscribe to %s: %s", slet->settings[TOPIC].text,
                     mqtt_reason_text(granted));
     if (state->was_subscribed && (!state->has_session || granted == 0))
-        slet_fail(slet,
-                  "gap: unknown; the broker keeps events only for a client-id, at qos 1 or 2");
+        slet_fail(slet, "gap: unknown; %s",
+                  slet->settings[CLIENT + CLIENT_ID].text && granted
+                      ? "the broker has no session for this client-id"
+                      : "the broker keeps events only for a client-id, at qos 1 or 2");
 
     struct error news;
     error_set(&news, "subscribed to %s at QoS %d", slet->settings[TOPIC].text, granted);
