@@ -18,19 +18,23 @@ import broker
 import configs
 import crowds
 import defaults
+import delivering
 import gateways
+import linking
 import media
 import meshes
 import network
 import prose
 import sizes
 import slets
+import sources
 import stragglers
 import waits
 from nodes import die_with_parent, isolate, stop_all
 from rows import Tested, Tried
 
-TABLES = broker, configs, crowds, defaults, gateways, media, meshes, network, prose, sizes, slets, stragglers, waits
+TABLES = (broker, configs, crowds, defaults, delivering, gateways, linking, media, meshes, network, prose,
+          sizes, slets, sources, stragglers, waits)
 ROWS = sorted((row for table in TABLES for row in table.ROWS), key=lambda row: row.page)
 PROCESSOR_CAP, SECONDS_CAP = 60, 300
 ROWS_AT_ONCE = 3  # Many of them mostly wait.
