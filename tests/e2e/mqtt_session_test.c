@@ -131,6 +131,34 @@ Test(mqtt_session, a_full_queue_drops_the_oldest_and_says_so)
     node_stop(&hub.node);
 }
 
+/* A reader that is connected, and acknowledges none of five messages. Gives the next run's log. */
+static const char *end_while_behind(int signal, const char *first_after)
+{
+    struct mqtt_node hub = mqtt_node_start("queue='4KiB'", "");
+    subscribe_and_leave(&hub, "reader");
+    int reader = talk_resume(&hub, "reader", true), writer = talk_join(&hub, "writer");
+    for (int id = 1; id <= 5; id++) {
+        say(writer, "32 't' %04x [] <%d%0400d>", id, id, 0);
+        hear(writer, "40 %04x", id);
+    }
+    process_stop(&hub.node.process, signal);
+    close(reader);
+    node_launch(&hub.node);
+    hear(talk_resume(&hub, "reader", true), "%s", first_after);
+    return node_stop(&hub.node);
+}
+
+Test(mqtt_session, one_that_is_behind_at_a_crash_is_told_of_the_gap)
+{
+    assert_contains(end_while_behind(SIGKILL, "3a 't' 0001 [26 'runnel-gap' 'unknown'] <1>*"),
+                    "\"reader\" was behind when this node crashed");
+}
+
+Test(mqtt_session, one_that_is_behind_at_a_stop_has_no_gap)
+{
+    cr_assert_null(strstr(end_while_behind(SIGTERM, "3a 't' 0001 [] <1>*"), "was behind"));
+}
+
 Test(mqtt_session, a_torn_journal_gives_what_came_before_and_a_foreign_one_is_refused)
 {
     struct mqtt_node hub = mqtt_node_start("", "");

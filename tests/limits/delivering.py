@@ -232,10 +232,11 @@ def behind_at_kill(kibibytes, attributes=""):
     for number in range(count):
         writer.publish(labelled(number))
     node.kill()
-    Node(in_broker=gateway)
+    node = Node(in_broker=gateway)
     MqttSession(port, b"writer").publish(b"end")
     got = labels(MqttSession(port, b"reader").take_until(b"end"))
     assert got == list(range(len(got)))
+    assert len(got) == count or "was behind" in node.log(), "the loss was silent"
     return f"kept the first {len(got)}" if len(got) < count else None
 
 

@@ -73,6 +73,7 @@ class Kafka:
                 stdout=subprocess.DEVNULL, stderr=log, preexec_fn=die_with_parent)
         self.address = wait_for(lambda: re.search(r"replaced with (\S+)\n", written("kafka.log").decode()))[1]
         self.attributes = f"kind='kafka' brokers='{self.address}' tls='false' topic='t'"
+        self.kcat("-L")  # It names its address before it answers there.
 
     def kcat(self, *words, input=b""):
         return subprocess.run(["kcat", "-q", "-b", self.address, "-t", "t", *words], input=input, check=True,

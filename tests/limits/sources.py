@@ -202,7 +202,6 @@ def transactions(count):
 
 
 def while_suspended(kafka, seconds, run):
-    kafka.kcat("-L")  # It names its address before it answers there.
     with ThreadPoolExecutor() as pool, suspended(kafka):
         running = pool.submit(run)
         time.sleep(seconds)

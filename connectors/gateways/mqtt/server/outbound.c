@@ -230,6 +230,14 @@ static void report_to_groups(struct mqtt_session *session)
     }
 }
 
+static void review_lag(struct mqtt_session *session)
+{
+    bool was_behind = session->is_behind;
+    session->is_behind = session->expiry && !can_queue(session);
+    if (session->is_behind != was_behind)
+        mqtt_save_lag(session);
+}
+
 void mqtt_deliver(struct mqtt_session *session)
 {
     uint64_t losses = session->untold_losses;
@@ -250,6 +258,7 @@ void mqtt_deliver(struct mqtt_session *session)
     report_to_groups(session);
     if (losses != session->untold_losses)
         mqtt_save_losses(session);
+    review_lag(session);
 }
 
 /* Acknowledgements */

@@ -9,6 +9,7 @@
  *   STAGE         number      stage
  *   UNRELEASED    packet id   whether it is
  *   LIMITS        queue       untold losses   inexact?  linked?
+ *   LAG           is behind
  *
  * A string that answers a question is empty for no. */
 #include "connectors/gateways/mqtt/server/state.h"
@@ -22,6 +23,7 @@ enum record_type {
     STAGE,
     UNRELEASED,
     LIMITS,
+    LAG,
 };
 
 struct record {
@@ -69,6 +71,12 @@ void mqtt_save_losses(const struct mqtt_session *session)
                                         bytes_of(session->server->knows_of_links ? "y" : "")});
 }
 
+void mqtt_save_lag(const struct mqtt_session *session)
+{
+    if (is_kept_whole(session))
+        append(session, (struct record){LAG, .first = session->is_behind});
+}
+
 void mqtt_save_subscription(const struct mqtt_session *session,
                             const struct mqtt_subscription *subscription, bool exists)
 {
@@ -100,6 +108,8 @@ void mqtt_save_unreleased(const struct mqtt_session *session, uint16_t id)
 static void save_contents(struct mqtt_session *session)
 {
     static const enum mqtt_stage oldest_first[] = {MQTT_RELEASED, MQTT_SENT, MQTT_WAITING};
+    if (session->is_behind)
+        mqtt_save_lag(session);
     size_t position = 0;
     for (struct mqtt_subscription *each; (each = map_next(&session->by_filter, &position));)
         mqtt_save_subscription(session, each, true);
@@ -158,6 +168,9 @@ static bool apply(struct mqtt_session *session, const struct record *record)
         session->untold_losses = record->second;
         session->losses_are_inexact = record->text.size;
         session->was_linked = record->more.size;
+        return true;
+    case LAG:
+        session->is_behind = record->first;
         return true;
     case SUBSCRIPTION:
         return mqtt_subscription_put(session, record->text, (uint8_t)record->first,

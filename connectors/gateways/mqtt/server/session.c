@@ -156,6 +156,14 @@ static void note_downtime(struct mqtt_session *session)
     note_blind_spell(session);
 }
 
+static void note_lost_backlog(struct mqtt_session *session)
+{
+    session->is_behind = false;
+    mqtt_save_lag(session);
+    mqtt_warn(session, "was behind when this node crashed, and may have missed messages");
+    note_blind_spell(session);
+}
+
 /* A broker that first links after a restart may have been carrying events before it. */
 void mqtt_session_note_link(struct mqtt_session *session)
 {
@@ -217,6 +225,8 @@ void mqtt_session_revive(struct mqtt_session *session)
     else if (kind == MQTT_BEARER && owner.rest.size == sizeof caller.key)
         memcpy(&caller.key, owner.rest.data, sizeof caller.key);
     session->left_at = session->left_at ? session->left_at : clock_wall();
+    if (session->is_behind)
+        note_lost_backlog(session);
     session->guest = guest_new(&session->server->host->guests, &events, session, &caller);
     if (session->expiry)
         mqtt_subscriptions_renew(session);

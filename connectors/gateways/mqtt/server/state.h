@@ -109,6 +109,7 @@ struct mqtt_session {
     int64_t left_at;     /* The time of day. */
     struct buffer will;  /* See mqtt_session_set_will(). */
     bool is_saved, left_cleanly, has_lost_subscription;
+    bool is_behind;    /* Its queue is full, so more may wait at the broker, and in no journal. */
     bool was_linked;   /* By the journal, its node had a link before it stopped. */
     bool was_restored; /* With subscriptions, and has had no notice of the time between. */
 
@@ -277,6 +278,7 @@ static inline struct mqtt_message *mqtt_first(const struct mqtt_session *session
 /* records.c. Each notes a change in the journal, if the session is one that is kept there. */
 void mqtt_save_session(struct mqtt_session *session);
 void mqtt_save_losses(const struct mqtt_session *session);
+void mqtt_save_lag(const struct mqtt_session *session);
 void mqtt_save_subscription(const struct mqtt_session *session,
                             const struct mqtt_subscription *subscription, bool exists);
 void mqtt_save_message(const struct mqtt_session *session, const struct mqtt_message *message);
