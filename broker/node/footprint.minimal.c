@@ -12,13 +12,18 @@ void footprint_tune_heap(void)
     mallopt(M_ARENA_MAX, 1);
 }
 
+static void *at_address(uintptr_t address)
+{
+    return (void *)address; // NOLINT(performance-no-int-to-ptr): the loader gives only numbers
+}
+
 /* If the loader has written into an object's code, its file no longer has the same bytes. */
 static bool has_patched_code(const struct dl_phdr_info *object)
 {
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         if (object->dlpi_phdr[i].p_type != PT_DYNAMIC)
             continue;
-        const ElfW(Dyn) *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+        const ElfW(Dyn) *entry = at_address(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
         for (; entry->d_tag != DT_NULL; entry++) {
             if (entry->d_tag == DT_TEXTREL ||
                 (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
@@ -37,7 +42,7 @@ static int shed_object(struct dl_phdr_info *object, size_t size, void *context)
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
         uintptr_t first = (start + page - 1) / page, end = (start + segment->p_filesz) / page;
         if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
-            madvise((void *)(first * page), (end - first) * page, MADV_DONTNEED);
+            madvise(at_address(first * page), (end - first) * page, MADV_DONTNEED);
     }
     return 0;
 }
