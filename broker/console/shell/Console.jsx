@@ -13,6 +13,7 @@ import { TimeView } from "../topics/TimeView.jsx";
 import { TopicsView } from "../topics/TopicsView.jsx";
 import { Icon } from "../ui/Icon.jsx";
 import { Dialog, Empty, Problem } from "../ui/parts.jsx";
+import { useStore } from "../ui/store.js";
 import { Connection } from "./Connection.jsx";
 import { linkTo, useRoute } from "./route.js";
 import { reasonFor, SignIn } from "./SignIn.jsx";
@@ -117,14 +118,15 @@ function Frame({ session }) {
 export function Console() {
   const { value: session, error } = useReport("whoami");
   const isRefused = error?.status === 401;
+  const sent = useStore(credentials); // By the time of the effect, the user may have signed in.
   const [lapse, setLapse] = useState("");
 
   // The owner's token ends with the node. An open node can still be watched without it.
   useEffect(() => {
-    if (!isRefused || !credentials.value) return;
-    setLapse(`You were signed out: ${reasonFor(error, credentials.value)}`);
+    if (!isRefused || !sent) return;
+    setLapse(`You were signed out: ${reasonFor(error, sent)}`);
     keepCredentials("");
-  }, [isRefused, error]);
+  }, [isRefused, error, sent]);
 
   return (
     <>
@@ -137,7 +139,7 @@ export function Console() {
         </main>
       )}
       {!session && !isRefused && <Problem error={error} />}
-      {lapse && !credentials.value && (
+      {lapse && !sent && (
         <p class="lapse" role="alert">
           {lapse}
           <button class="quiet" aria-label="Dismiss" onClick={() => setLapse("")}>
