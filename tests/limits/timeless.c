@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     if (clock != CLOCK_THREAD_CPUTIME_ID)

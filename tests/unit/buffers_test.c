@@ -243,7 +243,7 @@ Test(buffers, each_item_that_a_full_disk_displaces_is_counted)
     struct dice dice = {1};
     struct buffer lines = {0};
     for (size_t i = 1; i <= COUNT * 64 * KIB; i++)
-        buffer_append_byte(&lines, i % (64 * KIB) ? (uint8_t)('A' + dice_below(&dice, 58)) : '\n');
+        buffer_append_byte(&lines, (char)(i % (64 * KIB) ? 'A' + dice_below(&dice, 58) : '\n'));
     scratch_write("in.jsonl", buffer_string(&lines));
     buffer_release(&lines);
     begin("<alpha kind='file' path='in.jsonl' format='lines' out='c'/>"
