@@ -74,17 +74,20 @@ def failing_program(failures):
 
 
 def durable_backlog(kibibytes):
+    """The sink is stuck on the first item, so that the second waits."""
     node = Node(in_broker="<record topic='t'/>", after_broker="<mesh name='m'><alpha kind='subscribe' topic='t' "
                 "out='a'/><omega kind='exec' command='sh late.sh' confirm='exit' in='a'/></mesh>")
-    write("late.sh", "[ -e go ] && cat >>out")
-    lines = b'"%s"\n' % (b"x" * kibibytes * KIB), b"2\n"
+    write("late.sh", "touch tried; [ -e go ] && cat >>out")
+    lines = b"1\n", b'"%s"\n' % (b"x" * kibibytes * KIB), b"3\n"
 
     def has_taken(count):
         return node.status()["meshes"][0]["slets"][0]["out"] == count
     assert not refusal(node.command("pub", "t", input=lines[0]))
-    wait_for(lambda: has_taken(1))
+    wait_for(Path("tried").exists)
     assert not refusal(node.command("pub", "t", input=lines[1]))
-    is_paused = not comes_within(3, lambda: has_taken(2))
+    wait_for(lambda: has_taken(2))
+    assert not refusal(node.command("pub", "t", input=lines[2]))
+    is_paused = not comes_within(3, lambda: has_taken(3))
     write("go", "")
     wait_for(lambda: written() == b"".join(lines))
     return "paused" if is_paused else None
