@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+#include <stdarg.h>
+
 struct buffer {
     char *data;
     size_t size;
@@ -45,6 +47,8 @@ void buffer_append_sized(struct buffer *buffer, struct bytes bytes);
 
 __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, const char *format,
                                                          ...);
+__attribute__((format(printf, 2, 0))) void buffer_vprintf(struct buffer *buffer, const char *format,
+                                                          va_list arguments);
 
 /* The contents with a NUL after them, which `size` does not count. */
 const char *buffer_string(struct buffer *buffer);

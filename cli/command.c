@@ -218,16 +218,13 @@ void command_describe(const struct command *command, struct buffer *help)
 
 void command_log(const char *format, ...)
 {
+    struct buffer line = {0};
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    buffer_vprintf(&line, format, arguments);
     va_end(arguments);
-
-    char *line = memory_resize(NULL, size);
-    va_start(arguments, format);
-    vsnprintf(line, size, format, arguments);
-    va_end(arguments);
-    text_make_loggable(line);
-    fprintf(stderr, "%s\n", line);
-    free(line);
+    buffer_string(&line);
+    text_make_loggable(line.data);
+    fprintf(stderr, "%s\n", line.data);
+    buffer_release(&line);
 }
