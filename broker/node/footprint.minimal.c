@@ -36,8 +36,10 @@ static bool has_patched_code(const struct dl_phdr_info *object)
 static int shed_object(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size, (void)context;
+    if (has_patched_code(object))
+        return 0;
     uintptr_t page = (uintptr_t)getpagesize();
-    for (size_t i = 0; i < object->dlpi_phnum && !has_patched_code(object); i++) {
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
         uintptr_t first = (start + page - 1) / page, end = (start + segment->p_filesz) / page;
