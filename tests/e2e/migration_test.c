@@ -71,17 +71,6 @@ Test(migration, by_command_it_takes_its_state_along_and_loses_and_doubles_nothin
     finish();
 }
 
-static void feed_range(const char *channel, int first, int last)
-{
-    rn_client *client = node_client(&boss);
-    for (int n = first; n <= last; n++) {
-        const char *payload = scratch_printf("{\"n\":%d}", n);
-        cr_assert_eq(rn_publish(client, channel, payload, strlen(payload)), RN_OK);
-    }
-    cr_assert_eq(rn_flush(client), RN_OK, "%s", rn_error(client));
-    rn_client_destroy(&client);
-}
-
 /* The channel's home is with its writer, which is also the slet that moves. */
 #define GATED                                                                                      \
     "<alpha kind='subscribe' topic='in' out='all' on='boss'/>"                                     \
@@ -95,12 +84,12 @@ Test(migration, what_is_fed_to_a_channel_outlasts_the_moves_of_its_writer_and_it
         struct process move =
             node_command_start(&boss, ARGS("move", round % 2 ? "@m/count" : "@m/gate"));
         do {
-            feed_range("@m/raw", n + 1, n + 5);
+            node_publish_range_to(&boss, "@m/raw", n + 1, n + 5);
             n += 5;
         } while (process_is_running(&move));
         assert_contains(process_finish(move), " on ");
     }
-    feed_range("@m/raw", n + 1, n + 1000);
+    node_publish_range_to(&boss, "@m/raw", n + 1, n + 1000);
     must(&boss, ARGS("undeploy", "m"));
     expect_counted(out, 1, n + 1000);
     finish();
@@ -110,9 +99,9 @@ Test(migration, what_is_fed_to_a_channel_outlasts_the_death_of_its_home)
 {
     start(NULL, GATED);
     struct node *dying = host_of("gate");
-    feed_range("@m/raw", 1, 100);
+    node_publish_range_to(&boss, "@m/raw", 1, 100);
     process_stop(&dying->process, SIGKILL);
-    feed_range("@m/raw", 101, 200);
+    node_publish_range_to(&boss, "@m/raw", 101, 200);
     expect_counted(out, 1, 200);
     finish();
 }
@@ -129,7 +118,7 @@ Test(migration, undeploy_drains_what_was_fed_and_its_rejects_are_counted)
     must(&boss, ARGS("pub", "@m/raw", "{\"n\":\"many\"}"));
     AWAIT(strstr(must(&boss, ARGS("pull", "@m/bad")), "many"));
     AWAIT(strstr(must(&boss, ARGS("status", "--json")), "\"rejected\":1"));
-    feed_range("@m/raw", 1, 5000);
+    node_publish_range_to(&boss, "@m/raw", 1, 5000);
     must(&boss, ARGS("undeploy", "m"));
     expect_counted(out, 1, 5000);
     finish();
@@ -143,7 +132,7 @@ Test(migration, a_channel_that_can_be_fed_is_still_pulled_through_and_has_a_know
                 "<pi kind='convert' from='application/json' to='application/xml' in='hot' "
                 "out='xml' together='t'/>"
                 "<pi kind='convert' to='application/json' in='xml' out='done' together='t'/>");
-    feed_range("@m/raw", 1, 2);
+    node_publish_range_to(&boss, "@m/raw", 1, 2);
     assert_contains(next_payload(out), "2");
     cr_assert_str_eq(must(&boss, ARGS("pull", "@m/hot")), "{\"n\":2}");
     finish();

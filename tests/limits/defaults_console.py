@@ -4,7 +4,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from nodes import Node, die_with_parent, free_port, wait_for
+from nodes import Node, die_with_parent, free_port, links_to, wait_for
 from prose_gateways import latest
 from rows import each, refusal, write
 from slets_rig import HERE, with_plugin, written
@@ -23,10 +23,6 @@ def look(*words):
                           preexec_fn=die_with_parent)
     assert seen.returncode == 0, seen.stderr[:800]
     return json.loads(seen.stdout)
-
-
-def links_to(nodes):
-    return "".join(f"<link to='{node.endpoint}'/>" for node in nodes)
 
 
 def boxes(count):

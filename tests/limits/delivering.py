@@ -9,9 +9,10 @@ from broker import subscribe_all
 from crowd_peers import suspended
 from delivering_peers import (RECORD, Hoarder, MqttSession, Replicas, fragments, labelled, labels,
                               node_with_time_of_day, packed_zeros, processor_time, publish_each, query, set_time_of_day)
-from nodes import ACK, BYE, PING, PONG, PUBLISH, SUBSCRIBE, SUBSCRIBED, Node, Wire, event, free_port, sized, wait_for
+from nodes import (ACK, BYE, PING, PONG, PUBLISH, SUBSCRIBE, SUBSCRIBED, Node, Wire, event, free_port, head, sized,
+                   wait_for)
 from rows import KIB, MIB, Tried, refusal
-from sizes_peers import STRAND, StripedLink, head, linked
+from sizes_peers import STRAND, StripedLink, linked
 from stragglers_streams import DELIVER
 from waits import answerers, provider, session
 from waits_rig import Clock, Command, comes_within

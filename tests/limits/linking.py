@@ -11,8 +11,8 @@ from configs import deploy
 from crowd_peers import plugin, suspended
 from linking_peers import distant, vanished_clients, vanished_server
 from media import frames, media_node, picture
-from network import linked, links_to
-from nodes import Node, Wire, die_with_parent, event, free_port, runnel, wait_for
+from network import linked
+from nodes import Node, Wire, die_with_parent, event, free_port, links_to, runnel, wait_for
 from rows import Tried, each, refusal, write
 from slets_rig import written
 from stragglers_peers import PONDERER

@@ -9,16 +9,12 @@ from pathlib import Path
 from broker import RECORD
 from configs import deploy
 from lan import behind_routers, crowd, long_names, queries
-from nodes import END, FLUSH, HELLO, PUBLISH, SUBSCRIBE, WELCOME, Node, Wire, event, sized, varint, wait_for
+from nodes import END, FLUSH, HELLO, PUBLISH, SUBSCRIBE, WELCOME, Node, Wire, event, links_to, sized, varint, wait_for
 from rows import GIB, KIB, MIB, Tried, Untried, each, refusal, unless_it_gives, write
 from wiring import Tap, stalling_disk
 
 DELIVER, MANAGE, QUESTION, REPLY = 13, 17, 22, 23
 INSPECT, PAGE = 3, 6
-
-
-def links_to(ends):
-    return "".join(f"<link to='{end.endpoint}'/>" for end in ends)
 
 
 def linked(*ends, inside=""):

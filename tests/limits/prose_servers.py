@@ -63,17 +63,22 @@ def streamed_line(size):
                            b"x" * size + b"\n")
 
 
+def take_letters(handler, letters):
+    """A mail server's side of one connection."""
+    handler.wfile.write(b"220 here\r\n")
+    for command in handler.rfile:
+        if command == b"DATA\r\n":
+            handler.wfile.write(b"354 go on\r\n")
+            letters.append(b"".join(iter(handler.rfile.readline, b".\r\n")))
+        handler.wfile.write(b"250 done\r\n")
+
+
 def mailed_subject(size):
     letters = []
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
-            self.wfile.write(b"220 here\r\n")
-            for command in self.rfile:
-                if command == b"DATA\r\n":
-                    self.wfile.write(b"354 go on\r\n")
-                    letters.append(b"".join(iter(self.rfile.readline, b".\r\n")))
-                self.wfile.write(b"250 done\r\n")
+            take_letters(self, letters)
     assert not sink(f"kind='mail' url='smtp://{serve(Handler)}' starttls='false' from='a@example.org' "
                     "to='b@example.org' subject='{{payload()}}'", "é" * size + "\n")
     return cut(str(email.message_from_bytes(letters[0], policy=email.policy.default)["Subject"]), "é" * size)

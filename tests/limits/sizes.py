@@ -20,11 +20,11 @@ from broker import RECORD
 from crowd_peers import suspended
 from gateways import Mqtt, packet, start, text
 from meshes import once
-from nodes import ACK, BYE, PING, PONG, PUBLISH, Node, Wire, event, sized, varint, wait_for
+from nodes import ACK, BYE, PING, PONG, PUBLISH, Node, Wire, event, head, sized, varint, wait_for
 from prose_meshes import PRINT, items, lines_into
 from rows import KIB, MIB, Tried, refusal, unless_it_gives, write
-from sizes_peers import (STRAND, BareClient, Kafka, StripedLink, credit_gate, descriptors_free, head, id_and_rest,
-                         linked, mailbox, message_of, mqtt_broker, packets, travelling)
+from sizes_peers import (STRAND, BareClient, Kafka, StripedLink, credit_gate, descriptors_free, id_and_rest, linked,
+                         mailbox, message_of, mqtt_broker, packets, travelling)
 from slets_rig import Feed, written
 
 YEAR_2170, HOUR = 73_049 * 86_400, 3600

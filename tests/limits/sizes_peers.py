@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import zmq
 
 from gateways import packet
-from nodes import (HELLO, SUBSCRIBE, SUBSCRIBED, WELCOME, Node, Wire, die_with_parent, event, free_port, sized, varint,
+from nodes import (HELLO, SUBSCRIBE, SUBSCRIBED, WELCOME, Node, Wire, die_with_parent, event, free_port, head, varint,
                    wait_for)
 from prose_gateways import zmtp_handshake
 from prose_servers import serve
@@ -108,11 +108,6 @@ def mailbox(subjects):
                 tag, command = line.decode().strip().split(" ", 1)
                 self.wfile.write(f"{answer(command)}{tag} OK\r\n".encode())
     return f"imap://{serve(Handler)}", searches
-
-
-def head(kind, id=0, code=0, count=0, flags=0, text=b"", options=()):
-    return (bytes([kind]) + b"".join(map(varint, (id, code, count, flags))) + sized(text) +
-            sized(b"".join(map(sized, options))))
 
 
 def message_of(frame):

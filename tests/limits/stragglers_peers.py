@@ -15,7 +15,7 @@ from gateways import RECORD, start
 from meshes import once, sink
 from nodes import Node, free_port, wait_for
 from prose_meshes import PRINT
-from prose_servers import serve, site
+from prose_servers import serve, site, take_letters
 from rows import KIB, refusal, unless_it_gives, write
 from slets_rig import with_plugin, written
 from waits import unless_pulled
@@ -79,12 +79,7 @@ def mailed(failures=0, seconds=0):
                 return self.wfile.write(b"421 busy\r\n")
             time.sleep(seconds)
             with contextlib.suppress(ConnectionError):
-                self.wfile.write(b"220 here\r\n")
-                for command in self.rfile:
-                    if command == b"DATA\r\n":
-                        self.wfile.write(b"354 go on\r\n")
-                        letters.append(b"".join(iter(self.rfile.readline, b".\r\n")))
-                    self.wfile.write(b"250 done\r\n")
+                take_letters(self, letters)
     reason = sink(f"kind='mail' url='smtp://{serve(Handler)}' starttls='false' from='a@example.org' "
                   "to='b@example.org'", "1\n")
     assert len(letters) == (not reason), reason

@@ -154,11 +154,16 @@ const char *numbered_lines(const char *name, size_t count, size_t width)
 
 void node_publish_range(const struct node *node, int first, int last)
 {
+    node_publish_range_to(node, "in", first, last);
+}
+
+void node_publish_range_to(const struct node *node, const char *topic, int first, int last)
+{
     rn_client *client = node_client(node);
     for (int n = first; n <= last; n++) {
         char payload[32];
         int size = snprintf(payload, sizeof payload, "{\"n\":%d}", n);
-        cr_assert_eq(rn_publish(client, "in", payload, (size_t)size), RN_OK);
+        cr_assert_eq(rn_publish(client, topic, payload, (size_t)size), RN_OK);
     }
     cr_assert_eq(rn_flush(client), RN_OK);
     rn_client_destroy(&client);

@@ -48,8 +48,9 @@ json_int_t node_figure(const struct node *node, const char *path);
 const char *next_payload(rn_client *client);
 void publish_text(rn_client *client, const char *topic, const char *text);
 
-/* Publishes {"n":N} on the topic "in" for each N, both ends included. */
+/* Publish {"n":N} for each N, both ends included. The first is on the topic "in". */
 void node_publish_range(const struct node *node, int first, int last);
+void node_publish_range_to(const struct node *node, const char *topic, int first, int last);
 
 /* A file of lines that count from 1 to `count`, padded to `width` bytes. Returns its path. */
 const char *numbered_lines(const char *name, size_t count, size_t width);

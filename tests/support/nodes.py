@@ -95,6 +95,10 @@ class Node:
         _running.remove(self)
 
 
+def links_to(nodes):
+    return "".join(f"<link to='{node.endpoint}'/>" for node in nodes)
+
+
 def stop_all():
     """Each node must have survived, and end well."""
     while _running:
@@ -108,6 +112,12 @@ def varint(number):
 
 def sized(data):
     return varint(len(data)) + data
+
+
+def head(kind, id=0, code=0, count=0, flags=0, text=b"", options=()):
+    """A message, up to its batch."""
+    return (bytes([kind]) + b"".join(map(varint, (id, code, count, flags))) + sized(text) +
+            sized(b"".join(map(sized, options))))
 
 
 def event(topic, payload=b"", origin=None, published=None):
@@ -131,8 +141,7 @@ class Wire:
         assert self.receive()[0] == WELCOME
 
     def send(self, kind, id=0, code=0, count=0, flags=0, text=b"", options=(), batch=b""):
-        self.socket.send(bytes([kind]) + b"".join(map(varint, (id, code, count, flags))) +
-                         sized(text) + sized(b"".join(map(sized, options))) + batch)
+        self.socket.send(head(kind, id, code, count, flags, text, options) + batch)
 
     def keep_alive(self):
         self.send(PONG)
