@@ -198,6 +198,7 @@ $(BUILD)/lint/%.ok: %.c .clang-tidy
 format: format-console
 	@clang-format -i $(ALL_C)
 
+# These share one set of names, so each gives its defaults to its own targets.
 include broker/console/console.mk
 include config/system/install.mk
 -include tests/bench/bench.mk

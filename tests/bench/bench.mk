@@ -2,7 +2,7 @@
 # make profile, with the same variables, shows where Runnel's time goes in each trial.
 # docs/performance.md explains the variables and the method.
 
-RUNS ?= 3
+bench: RUNS ?= 3
 
 # The peers are unpacked, not installed, so what they link to has to be named here.
 BENCH_PACKAGES := $(BUILD_PACKAGES) jq libnats-dev libatomic1 libcap2 libdlt2 libjemalloc2 liblzf1 \

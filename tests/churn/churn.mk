@@ -1,9 +1,9 @@
 # make churn [BROKERS=n] [SECONDS=n] [SEED=n]
 # docs/performance.md explains the variables and the method.
 
-BROKERS ?= 200
-SECONDS ?= 60
-SEED ?= 1
+churn: BROKERS ?= 200
+churn: SECONDS ?= 60
+churn: SEED ?= 1
 
 CHURN_SOURCES := $(call sources,tests/churn) tests/bench/process.c \
     $(addprefix base/,buffer.c clock.c error.c memory.c text.c units.c)

@@ -85,3 +85,20 @@ Test(docs, the_examples_for_http_run)
 {
     assert_contains(follow("docs/http.md"), "\"seq\":1");
 }
+
+/* What `make` would run for a target, with no variable given. */
+static const char *recipe(const char *target)
+{
+    return process_run(ARGS("env", "-i", "PATH=/usr/bin:/bin", "make", "-n", "MAKE=true",
+                            scratch_printf("BUILD=%s", scratch_path("build")), target),
+                       NULL);
+}
+
+Test(docs, the_long_runs_are_as_long_as_their_pages_say)
+{
+    assert_contains(recipe("fuzz"), "/fuzz '300' ");
+    assert_contains(recipe("sim"), "/sim '1' '500' '10000'");
+    assert_contains(recipe("churn"), "/churn '200' '60' '1'");
+    assert_contains(recipe("road"), "road most '1' '100' '60'");
+    assert_contains(recipe("faults"), "run.py '26' '1'");
+}

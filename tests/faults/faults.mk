@@ -2,8 +2,8 @@
 # make races [WAVES=n] [SEED=n] [THREADED='suite/*']
 # docs/faults.md explains the variables and the method.
 
-WAVES ?= 26
-SEED ?= 1
+faults: WAVES ?= 26
+faults: SEED ?= 1
 
 FAULTS_PACKAGES = $(BUILD_PACKAGES) python3 iproute2 nftables libfaketime util-linux mount
 

@@ -3,7 +3,7 @@
 
 FUZZ_TARGETS = $(or $(ONLY),$(notdir $(basename $(wildcard tests/fuzz/targets/*.c))))
 FUZZ_CC ?= clang
-SECONDS ?= 300
+fuzz: SECONDS ?= 300
 
 # Apart from the other builds, since this one is clang's. Warnings are for `make lint`.
 FUZZING = BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' WARNINGS=-w CFLAGS='-O1 -gline-tables-only \

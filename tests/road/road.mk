@@ -1,6 +1,9 @@
 # make road [EXPRESSWAYS=n] [SECONDS=n] [SEED=n]
 # docs/linear-road.md explains the variables and the method.
 
+road: SECONDS ?= 60
+road: SEED ?= 1
+
 ROAD_RULES := config/linear-road/rows.c config/linear-road/tolls.c
 ROAD_SOURCES := $(call sources,tests/road) $(ROAD_RULES) tests/bench/process.c \
     $(addprefix base/,buffer.c clock.c map.c memory.c pool.c random.c)

@@ -2,9 +2,8 @@
 # make sim SEED=n [TRACE=1]         one seed again
 # docs/simulation.md has the rules that are checked, and docs/performance.md the figures.
 
-SEED ?=
-SEEDS ?= $(if $(SEED),1,500)
-BROKERS ?= $(if $(SEED),0,10000)
+sim: SEEDS ?= $(if $(SEED),1,500)
+sim: BROKERS ?= $(if $(SEED),0,10000)
 
 $(BUILD)/sim: $(call objects,$(call sources,tests/sim) $(filter-out cli/%,$(SOURCES)))
 	@echo "  LD  $@"

@@ -1,7 +1,7 @@
 # make soak [MINUTES=n] [PLANT=1]
 # docs/limits.md explains the variables and the method.
 
-MINUTES ?= 20
+soak: MINUTES ?= 20
 
 $(BUILD)/soak-heap.so: tests/soak/heap.c
 	@echo "  LD  $@"
