@@ -14,6 +14,11 @@ static inline int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+static inline int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
 /* A sum that stops at the ends of the range. */
 static inline int64_t later_by(int64_t time, int64_t span)
 {

@@ -10,11 +10,6 @@
 /* How much later than a client the network may notice that a broker has died. */
 #define NOTICING_TIME (2 * SECOND)
 
-static int64_t later(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 static int64_t had_until(const struct resume *resume)
 {
     return later(resume->latest - MARGIN, 0);

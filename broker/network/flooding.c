@@ -166,8 +166,7 @@ void flooding_take_record(struct session *session, const struct message *message
                                                       .count = message->count});
         return;
     }
-    if (!unit->is_reachable)
-        unit->unreachable_since = broker->now.steady; /* So it is not forgotten just yet. */
+    unit->heard_at = broker->now.steady;
     broker->network.needs_run = true;
     if (!(is_summary ? take_summary : take_shape)(session->link, unit, message))
         session_end(session, RN_INVALID, "malformed record");

@@ -10,8 +10,6 @@
 #include "broker/state.h"
 #include "channels/topic.h"
 
-#define FORGET_AFTER (60 * SECOND)
-
 enum {
     SHAPE_IS_BROKER = 1,
     SHAPE_HAS_LEFT = 2,
@@ -128,7 +126,7 @@ void network_sweep(struct broker *broker)
         list_each (unit, &scope->units, struct unit, in_scope) {
             if (!unit->is_reachable && !unit_is_own(network, unit) &&
                 !list_holds(&network->echoing, &unit->echo.in_network) &&
-                broker->now.steady - unit->unreachable_since > FORGET_AFTER)
+                broker->now.steady - later(unit->unreachable_since, unit->heard_at) > FORGET_AFTER)
                 unit_destroy(broker, unit);
         }
     }

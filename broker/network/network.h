@@ -35,6 +35,9 @@ struct echo {
 
 #define UNREACHED UINT64_MAX /* As a distance. */
 
+/* A unit is forgotten once it has been out of reach, and nothing heard of it, for this long. */
+#define FORGET_AFTER (60 * SECOND)
+
 struct unit {
     struct list_node in_scope, in_reach, in_frontier;
     uint64_t id;
@@ -55,6 +58,7 @@ struct unit {
     uint64_t losses; /* Changes when something inside was lost that outsiders may have wanted. */
 
     struct record shape, summary;
+    int64_t heard_at; /* When a new one last came. */
     struct echo echo;
 
     /* See importing.h. */

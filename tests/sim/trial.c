@@ -1,12 +1,12 @@
 #include "tests/sim/trial.h"
 
+#include "broker/network/network.h"
 #include "tests/sim/cables.h"
 
 #define HEALS_WITHIN (2 * SECOND)
 #define HEALS_FROM_SILENCE_WITHIN (4 * SECOND)
 
-/* Long enough for brokers to forget those that are out of reach. */
-#define LONG_CALM (70 * SECOND)
+#define LONG_CALM (FORGET_AFTER + 10 * SECOND)
 
 enum {
     ROUNDS = 8,
@@ -131,9 +131,8 @@ static bool stop_host(struct trial *trial)
     return false;
 }
 
-static bool mend(struct trial *trial)
+static void mend_one_in(struct trial *trial, uint64_t chances)
 {
-    uint64_t chances = 1 + dice_below(&trial->world.dice, 2);
     array_each (cable, &trial->world.cables, struct cable *) {
         if ((*cable)->state != CABLE_WORKS && dice_one_in(&trial->world.dice, chances))
             cable_set_state(*cable, CABLE_WORKS);
@@ -142,6 +141,11 @@ static bool mend(struct trial *trial)
         if (dice_one_in(&trial->world.dice, chances))
             host_start(&trial->world.hosts[i]);
     }
+}
+
+static bool mend(struct trial *trial)
+{
+    mend_one_in(trial, 1 + dice_below(&trial->world.dice, 2));
     return false;
 }
 
@@ -261,6 +265,24 @@ static void play_round(struct trial *trial)
     keep_calm(trial);
 }
 
+/* A broker is cut off, and returns just when some of the others have forgotten it. */
+static void play_absence(struct trial *trial)
+{
+    struct world *world = &trial->world;
+    mend_one_in(trial, 1);
+    expect_calm_after(trial, false);
+    keep_calm(trial);
+    const struct host *absent = any_host(trial);
+    array_each (cable, &world->cables, struct cable *) {
+        if ((*cable)->hosts[0] == absent || (*cable)->hosts[1] == absent)
+            cable_set_state(*cable, CABLE_CUT);
+    }
+    world_run(world, FORGET_AFTER + world_roll(world, SECOND));
+    mend_one_in(trial, 1);
+    expect_calm_after(trial, false);
+    keep_calm(trial);
+}
+
 static void come_to_rest(struct trial *trial)
 {
     struct world *world = &trial->world;
@@ -295,6 +317,8 @@ static void play(struct trial *trial)
         flood(trial);
     for (unsigned round = 0; round < ROUNDS; round++)
         play_round(trial);
+    if (dice_one_in(&world->dice, 4))
+        play_absence(trial);
     come_to_rest(trial);
 }
 
