@@ -158,6 +158,7 @@ void flooding_take_record(struct session *session, const struct message *message
     }
     struct unit *unit = unit_obtain(broker, (unsigned)message->code, message->id);
     bool is_summary = message->flags & RECORD_IS_SUMMARY;
+    unit->heard_at = broker->now.steady;
     if (unit->id == broker->network.id ||
         message->count <= (is_summary ? unit->summary.version : unit->shape.version)) {
         if (message->flags & RECORD_WANTS_ECHO)
@@ -166,7 +167,6 @@ void flooding_take_record(struct session *session, const struct message *message
                                                       .count = message->count});
         return;
     }
-    unit->heard_at = broker->now.steady;
     broker->network.needs_run = true;
     if (!(is_summary ? take_summary : take_shape)(session->link, unit, message))
         session_end(session, RN_INVALID, "malformed record");

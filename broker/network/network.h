@@ -58,7 +58,7 @@ struct unit {
     uint64_t losses; /* Changes when something inside was lost that outsiders may have wanted. */
 
     struct record shape, summary;
-    int64_t heard_at; /* When a new one last came. */
+    int64_t heard_at; /* When either last came. Even a known one says that a route is near. */
     struct echo echo;
 
     /* See importing.h. */
