@@ -87,7 +87,7 @@ static void finish_echo(struct broker *broker, struct unit *unit)
 
 static void spread_with_echo(struct broker *broker, struct unit *unit, struct link *from)
 {
-    unit->echo.version = unit->summary.version;
+    unit->echo.version = unit->last_echoed = unit->summary.version;
     unit->echo.owed_to = from;
     list_append(&broker->network.echoing, &unit->echo.in_network);
     spread(broker, unit, RECORD_IS_SUMMARY | RECORD_WANTS_ECHO, from, &unit->echo.awaited);
@@ -149,6 +149,16 @@ static bool take_shape(struct link *from, struct unit *unit, const struct messag
     return true;
 }
 
+/* A copy that wants no echo, as from a new link, may have come first. Then nobody has asked the
+ * brokers beyond this one. */
+static void echo_known(struct link *link, const struct unit *unit, uint64_t version)
+{
+    send_echo(link, (struct message){.id = unit->id,
+                                     .code = unit->scope,
+                                     .count = version,
+                                     .flags = version > unit->last_echoed ? ECHO_DOUBTFUL : 0});
+}
+
 void flooding_take_record(struct session *session, const struct message *message)
 {
     struct broker *broker = session->broker;
@@ -162,9 +172,7 @@ void flooding_take_record(struct session *session, const struct message *message
     if (unit->id == broker->network.id ||
         message->count <= (is_summary ? unit->summary.version : unit->shape.version)) {
         if (message->flags & RECORD_WANTS_ECHO)
-            send_echo(session->link, (struct message){.id = message->id,
-                                                      .code = message->code,
-                                                      .count = message->count});
+            echo_known(session->link, unit, message->count);
         return;
     }
     broker->network.needs_run = true;

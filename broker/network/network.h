@@ -60,6 +60,7 @@ struct unit {
     struct record shape, summary;
     int64_t heard_at; /* When either last came. Even a known one says that a route is near. */
     struct echo echo;
+    uint64_t last_echoed; /* The version. */
 
     /* See importing.h. */
     struct list interests;

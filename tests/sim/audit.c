@@ -225,6 +225,8 @@ static void audit_path(const struct audit *audit, size_t number)
         interested |= UINT32_C(1) << account->host;
         if (account->ended < event->accepted + PROMPTLY)
             return; /* It may have met the news of that on its way, and stopped or turned back. */
+        if (account->group && account->confirmed > event->accepted)
+            return; /* It may have entered the member's cluster before the news did. */
     }
     if (event->crossed_twice)
         ledger_fail(ledger, "e%zu crossed a link twice", number);
