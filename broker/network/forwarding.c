@@ -321,13 +321,31 @@ void forwarding_note_miss(struct network *network, struct unit *unit, rn_gap gap
     network->has_misses = true;
 }
 
-/* With no unit to tell, the loss shows in this broker's shape, and so to everybody. */
+/* For this broker, and for all units in `from_scope` and further in. */
+static void note_miss_within(struct broker *broker, unsigned from_scope, rn_gap gap,
+                             uint64_t missed)
+{
+    struct network *network = &broker->network;
+    for (unsigned scope = from_scope; scope <= network->depth; scope++) {
+        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
+            if (unit->interests.count)
+                forwarding_note_miss(network, unit, gap, missed);
+        }
+    }
+    network_hear_loss(broker, gap, missed, "events were lost on the way here",
+                      broker->router.reach.from);
+}
+
+/* With no unit to tell, the loss shows in this broker's shape, and so to everybody. A neighbour
+ * that has lost its own leader may go on using our unit's old id for seconds. */
 static void note_miss_at(struct broker *broker, struct address address, rn_gap gap, uint64_t missed)
 {
     struct network *network = &broker->network;
     struct unit *unit = unit_find(network, address.scope, address.unit);
     if (unit) {
         forwarding_note_miss(network, unit, gap, missed);
+        if (unit->was_own && !unit->is_reachable)
+            note_miss_within(broker, unit->scope + 1, gap, missed);
     } else {
         network->own_losses++;
         network_touch(network);
@@ -374,14 +392,8 @@ void forwarding_pass_gap(struct broker *broker, struct bytes hop, rn_gap gap, ui
         if (!is_own(network, address))
             note_miss_at(broker, address, gap, missed);
     }
-    for (unsigned scope = reach->from_scope; scope <= network->depth; scope++) {
-        list_each (unit, &network->scopes[scope].units, struct unit, in_scope) {
-            if (unit->interests.count)
-                forwarding_note_miss(network, unit, gap, missed);
-        }
-    }
     if (reach->is_local)
-        network_hear_loss(broker, gap, missed, "events were lost on the way here", reach->from);
+        note_miss_within(broker, reach->from_scope, gap, missed);
 }
 
 void forwarding_note_link_miss(struct link *link, rn_gap gap, uint64_t missed)

@@ -44,7 +44,7 @@ struct unit {
     unsigned scope;
 
     /* See routes.h. */
-    bool is_settled, is_reachable, was_ever_reachable, was_withheld;
+    bool is_settled, is_reachable, was_ever_reachable, was_withheld, was_own;
     uint64_t distance, first_port;
     struct link *via; /* NULL if there is no route just now. */
     int64_t unreachable_since;

@@ -143,8 +143,10 @@ static bool note_changes(struct broker *broker, struct unit *unit)
 static bool change_own_id(struct scope *scope, uint64_t id)
 {
     bool had_neighbours = false;
-    list_each (unit, &scope->reachable, struct unit, in_reach)
+    list_each (unit, &scope->reachable, struct unit, in_reach) {
         had_neighbours |= unit->id != scope->own_id;
+        unit->was_own |= unit->id == scope->own_id;
+    }
     scope->own_id = id;
     scope->paths_are_stale = true;
     return had_neighbours;
