@@ -5,6 +5,7 @@
 
 #include <criterion/criterion.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define RECORD_T "<record topic='t'/>"
@@ -103,12 +104,27 @@ Test(distant, the_past_from_elsewhere_joins_the_live_stream_exactly)
     struct process pub = publish_steadily(&source, input);
     AWAIT(node_figure(&hub, "archive.events") > 100);
     struct process sub = node_sub(&leaf, ARGS("t", "--from", "start", "--count", "4000"));
-    struct process cramped =
-        node_sub(&leaf, ARGS("t", "--from", "-1h", "--queue", "4KiB", "--count", "4000"));
+    struct process recent = node_sub(&leaf, ARGS("t", "--from", "-1h", "--count", "4000"));
     expect_exactly(&sub, input);
-    expect_exactly(&cramped, input);
+    expect_exactly(&recent, input);
     process_wait(&pub);
     node_stop(&source);
+    node_stop(&leaf);
+    node_stop(&hub);
+}
+
+/* The past is more than the client's window, so it is still being read when the rest comes. */
+Test(distant, live_events_that_overflow_the_queue_behind_the_past_come_from_the_archive)
+{
+    struct node hub = node_start("hub", RECORD_T, NULL), leaf = join("leaf", &hub, "");
+    output(&hub, ARGS("pub", "t", "--file", numbered_lines("past", 200, 100000)));
+    rn_client *client = node_client(&leaf);
+    cr_assert_eq(rn_subscribe(client, "t", RN_OPTIONS("from-seq", "0", "queue", "4KiB"), NULL),
+                 RN_OK);
+    output(&hub, ARGS("pub", "t", "--file", numbered_lines("live", 2000, 100)));
+    for (long i = 0; i < 2200; i++)
+        cr_assert_eq(strtol(next_payload(client), NULL, 10), i < 200 ? i + 1 : i - 199);
+    rn_client_destroy(&client);
     node_stop(&leaf);
     node_stop(&hub);
 }
