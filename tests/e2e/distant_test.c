@@ -121,9 +121,10 @@ Test(distant, live_events_that_overflow_the_queue_behind_the_past_come_from_the_
     rn_client *client = node_client(&leaf);
     cr_assert_eq(rn_subscribe(client, "t", RN_OPTIONS("from-seq", "0", "queue", "4KiB"), NULL),
                  RN_OK);
-    output(&hub, ARGS("pub", "t", "--file", numbered_lines("live", 2000, 100)));
-    for (long i = 0; i < 2200; i++)
+    process_finish(publish_steadily(&hub, numbered_lines("live", 1000, 100)));
+    for (long i = 0; i < 1200; i++)
         cr_assert_eq(strtol(next_payload(client), NULL, 10), i < 200 ? i + 1 : i - 199);
+    cr_assert_eq(node_figure(&leaf, "events.dropped"), 0);
     rn_client_destroy(&client);
     node_stop(&leaf);
     node_stop(&hub);

@@ -129,6 +129,8 @@ static bool take_message(struct peer *peer, const struct message *message)
         snprintf(client->reason, sizeof client->reason, "%.*s", BYTES_ARGS(message->text));
     client->subscribed += message->type == MESSAGE_SUBSCRIBED;
     client->ends += message->type == MESSAGE_END;
+    client->echoes += message->type == MESSAGE_ECHO;
+    client->doubtful_echoes += message->type == MESSAGE_ECHO && message->flags & ECHO_DOUBTFUL;
 
     if (message->type == MESSAGE_DELIVER) {
         take_events(client, message->batch);

@@ -28,7 +28,7 @@ struct rig_client {
     uint64_t cost, credited;
     uint64_t events, missed, last_counter, last_seq;
     uint64_t assured_by;
-    unsigned gaps, subscribed, ends;
+    unsigned gaps, subscribed, ends, echoes, doubtful_echoes;
     bool out_of_order, unaccounted; /* The second: a hole in the counters that no gap explained. */
     struct buffer log;              /* Payloads and notices in words, up to some kilobytes. */
     char reason[512];               /* From the last ACK, END or BYE that had one. */

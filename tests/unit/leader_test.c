@@ -1,4 +1,4 @@
-/* A cluster goes by the id of its oldest broker, which can change under an event on its way. */
+/* Links come and leaders change under the events and summaries that are on their way. */
 #include "broker/links/link.h"
 #include "broker/network/address.h"
 #include "broker/session.h"
@@ -15,7 +15,7 @@ static struct rig_client *link_from(struct rig *rig, char id, const char *cluste
 {
     struct buffer options = {0};
     options_append(&options, "broker", (struct bytes){&id, 1});
-    options_append(&options, "name", bytes_of("peer"));
+    options_append(&options, "name", bytes_of((char[]){'p', (char)('0' + id), '\0'}));
     options_append(&options, "cluster", bytes_of(cluster));
     struct rig_client *peer = rig_connect_with(rig, buffer_bytes(&options));
     buffer_release(&options);
@@ -72,5 +72,33 @@ Test(leader, an_event_that_is_being_stored_when_the_id_changes_is_still_delivere
     rig_settle(&rig);
     cr_assert_eq(rig.broker->recorder.last_seq, 1);
     cr_assert_str_eq(rig_log(named), "stored");
+    rig_stop(&rig);
+}
+
+static void send_summary(struct rig_client *peer, uint64_t version, uint64_t flags)
+{
+    struct batch *record = batch_copy(bytes_of(""));
+    rig_send(peer, (struct message){.type = MESSAGE_RECORD,
+                                    .id = ELDER,
+                                    .count = version,
+                                    .flags = RECORD_IS_SUMMARY | flags,
+                                    .batch = record});
+    rig_settle(peer->rig);
+    batch_release(&record);
+}
+
+Test(leader, a_summary_that_came_first_without_an_echo_is_not_vouched_for)
+{
+    struct rig rig;
+    rig_start(&rig, "");
+    struct rig_client *near = link_from(&rig, 2, ""), *far = link_from(&rig, 3, "");
+    send_summary(near, 1, 0);
+    send_summary(far, 1, RECORD_WANTS_ECHO);
+    cr_assert_eq(far->doubtful_echoes, 1);
+
+    send_summary(near, 2, RECORD_WANTS_ECHO);
+    send_summary(far, 2, RECORD_WANTS_ECHO);
+    cr_assert_eq(far->echoes, 2);
+    cr_assert_eq(far->doubtful_echoes, 1, "the echo that goes the other way speaks for this one");
     rig_stop(&rig);
 }

@@ -32,11 +32,6 @@ Test(sim, a_broker_is_not_forgotten_between_its_records_and_its_route)
     must_pass(1990);
 }
 
-Test(sim, a_summary_that_overtakes_itself_on_a_new_link_confirms_nothing_early)
-{
-    must_pass(3523);
-}
-
 Test(sim, events_for_a_cluster_s_former_id_are_a_gap)
 {
     must_pass(7776);
