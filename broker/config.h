@@ -152,6 +152,7 @@ const struct list *config_units(const struct config *config);
 /* It lasts until each share has been destroyed too. Any thread may call either. */
 struct config *config_share(const struct config *config);
 void config_destroy(struct config **config);
+void config_let_go(void *config); /* The same, as a callback. */
 
 /* Before the config is put to use: takes its endpoints away, and with them the default name. The
  * name is then one of its own, new at each start. */

@@ -16,9 +16,15 @@ struct meshes;
 /* What it points to must outlive the meshes. */
 struct meshes_setup {
     const struct list *plans; /* A config's `meshes`. There may be none. */
-    void *zeromq;             /* The broker's context, */
-    const char *endpoint;     /* and its inproc:// endpoint. */
-    const char *data;         /* The data folder; with NULL, nothing is kept on disk. */
+
+    /* NULL, or what the plans lie in. As with meshes_reload(), it is released when no slet needs
+     * it, which for a service that is stuck may be after meshes_destroy(). */
+    void *owner;
+    void (*release)(void *owner);
+
+    void *zeromq;         /* The broker's context, */
+    const char *endpoint; /* and its inproc:// endpoint. */
+    const char *data;     /* The data folder; with NULL, nothing is kept on disk. */
 
     /* What the node records. A mesh that reads any of it keeps its state in the data folder. */
     const struct record_rule *records;

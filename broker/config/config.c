@@ -137,3 +137,8 @@ void config_destroy(struct config **config)
     }
     *config = NULL;
 }
+
+void config_let_go(void *config)
+{
+    config_destroy(&(struct config *){config});
+}

@@ -14,6 +14,12 @@
  * would keep their coordinator too busy to hear the last. */
 #define UNTIL_GO (10 * MILLISECOND)
 
+/* The meshes take it over. */
+struct reading {
+    struct config *policy;
+    struct draft draft;
+};
+
 struct stay {
     struct lodger *lodger;
     const json_t *order;
@@ -21,8 +27,6 @@ struct stay {
     bool is_pinned;
     struct buffer label, folder;
     struct buffer base; /* Where the paths of another node's order start. */
-    struct config *policy;
-    struct draft draft;
     json_t *uses;
     struct fragment_terms terms;
     struct meshes *meshes;
@@ -153,22 +157,30 @@ static rn_status check_allowed(const struct stay *stay, struct error *error)
     return status;
 }
 
-static void note_parts(struct stay *stay)
+static void release_reading(void *owner)
 {
-    const struct mesh_plan *mesh = LIST_ITEM(stay->draft.meshes.first, struct mesh_plan, of_node);
+    struct reading *reading = owner;
+    draft_release(&reading->draft);
+    config_destroy(&reading->policy);
+    free(reading);
+}
+
+static void note_parts(struct stay *stay, const struct draft *draft)
+{
+    const struct mesh_plan *mesh = LIST_ITEM(draft->meshes.first, struct mesh_plan, of_node);
     list_each (slet, &mesh->slets, struct slet_plan, of_mesh)
-        uses_add(stay->uses, &stay->draft, slet);
+        uses_add(stay->uses, draft, slet);
     list_each (channel, &mesh->channels, struct channel_plan, of_mesh) {
         channel->is_copy = is_listed_in(stay->order, "copies", channel->name);
         channel->is_fed_elsewhere = !is_listed_in(stay->order, "doors", channel->name);
     }
 }
 
-static rn_status read_order(struct stay *stay, struct error *error)
+static rn_status read_order(struct stay *stay, struct reading *reading, struct error *error)
 {
     const struct config *config = stay->lodger->lodging->config;
     struct pool pool = {0};
-    const char *files = stay->policy->host_terms.files;
+    const char *files = reading->policy->host_terms.files;
     if (!flag_of(stay->order, "is_own"))
         buffer_printf(&stay->base, "%s%s", files ? files : config->data, files ? "" : "/files");
     struct draft_terms terms = {
@@ -176,16 +188,16 @@ static rn_status read_order(struct stay *stay, struct error *error)
         .folders = {pool_printf(&pool, "%s/scripts", buffer_string(&stay->folder)),
                     stay->base.size ? buffer_string(&stay->base) : NULL},
         .is_fragment = true,
-        .node = stay->policy,
+        .node = reading->policy,
         .client = stay->client};
     struct buffer report = {0};
-    rn_status status = draft_read(&stay->draft, &terms, &report);
+    rn_status status = draft_read(&reading->draft, &terms, &report);
     if (status != RN_OK)
         error_set(error, "%.*s", (int)strcspn(buffer_string(&report), "\n"), report.data);
-    else if (stay->draft.meshes.count != 1)
+    else if (reading->draft.meshes.count != 1)
         status = FAIL(error, RN_INVALID, "a fragment is of one mesh");
     else
-        note_parts(stay);
+        note_parts(stay, &reading->draft);
     if (status == RN_OK)
         status = check_allowed(stay, error);
     if (status == RN_OK && terms.folders.base && uses_are_local(stay->uses))
@@ -204,9 +216,17 @@ static rn_status start(struct stay *stay, struct error *error)
     rn_status status = tell_connect(NULL, NULL, &stay->client, error);
     if (status == RN_OK && !stay->is_pinned)
         status = tell_connect(NULL, NULL, &stay->vault, error);
+    struct reading *reading = memory_zeroed(sizeof *reading);
+    reading->policy = latest_policy(lodging);
     if (status == RN_OK)
-        status = read_order(stay, error);
-    struct meshes_setup setup = {.plans = &stay->draft.meshes,
+        status = read_order(stay, reading, error);
+    if (status != RN_OK) {
+        release_reading(reading);
+        return status;
+    }
+    struct meshes_setup setup = {.plans = &reading->draft.meshes,
+                                 .owner = reading,
+                                 .release = release_reading,
                                  .zeromq = zsys_init(),
                                  .endpoint = INSIDE_ENDPOINT,
                                  .data = buffer_string(&stay->folder),
@@ -216,8 +236,7 @@ static rn_status start(struct stay *stay, struct error *error)
                                  .taps = lodging->taps,
                                  .fragment = &stay->terms};
     struct meshes *meshes = NULL;
-    if (status == RN_OK)
-        status = meshes_start(&setup, &meshes, error);
+    status = meshes_start(&setup, &meshes, error);
     stay->meshes = meshes;
     return status;
 }
@@ -294,9 +313,7 @@ static void tidy(struct stay *stay)
         folder_remove(buffer_string(&stay->folder));
     rn_client_destroy(&stay->client);
     rn_client_destroy(&stay->vault);
-    draft_release(&stay->draft);
     json_decref(stay->uses);
-    config_destroy(&stay->policy);
     buffer_release(&stay->label);
     buffer_release(&stay->base);
     buffer_release(&stay->folder);
@@ -307,11 +324,7 @@ static void *lodge(void *context)
     struct lodger *lodger = context;
     const json_t *order = lodger->order;
     lodger_destroy(&lodger->predecessor);
-    struct stay stay = {lodger,
-                        order,
-                        text_of(order, "coordinator"),
-                        flag_of(order, "is_pinned"),
-                        .policy = latest_policy(lodger->lodging),
+    struct stay stay = {lodger, order, text_of(order, "coordinator"), flag_of(order, "is_pinned"),
                         .uses = json_array()};
     buffer_printf(&stay.label, "@%s/%s", text_of(order, "mesh"), text_of(order, "fragment"));
     buffer_printf(&stay.folder, "%s/" HOSTED_FOLDER "/%s@%s@%s@%08x", lodger->lodging->config->data,

@@ -26,6 +26,8 @@ static void start_meshes(struct job *job)
     struct node *node = meshes_job->node;
     struct meshes_setup setup = {
         .plans = &node->config->meshes,
+        .owner = config_share(node->config),
+        .release = config_let_go,
         .zeromq = zsys_init(),
         .endpoint = INSIDE_ENDPOINT,
         .data = node->config->data,

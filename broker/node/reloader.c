@@ -22,12 +22,6 @@ void reloader_release(struct reloader *reloader)
     config_destroy(&reloader->applied);
 }
 
-static void release_config(void *owner)
-{
-    struct config *config = owner;
-    config_destroy(&config);
-}
-
 static void load(struct reloader *reloader)
 {
     struct outcome_of_reload *outcome = &reloader->coming;
@@ -42,7 +36,7 @@ static void load(struct reloader *reloader)
     outcome->status = revision_new(config, &reloader->revision, &error);
     if (outcome->status == RN_OK)
         outcome->status = meshes_reload(reloader->meshes, &config->meshes, config_share(config),
-                                        release_config, &outcome->lines, &error);
+                                        config_let_go, &outcome->lines, &error);
     reloader->config = config;
     if (outcome->status != RN_OK)
         buffer_printf(&outcome->lines, "%s\n", error.message);

@@ -50,7 +50,7 @@ static void close_all(struct meshes *meshes)
     uv_loop_close(&meshes->loop);
 }
 
-static rn_status prepare(struct meshes *meshes, struct error *error)
+static rn_status prepare(struct meshes *meshes, struct edition *first, struct error *error)
 {
     int failure = uv_async_init(&meshes->loop, &meshes->bell, scheduler_on_bell);
     if (failure)
@@ -62,16 +62,14 @@ static rn_status prepare(struct meshes *meshes, struct error *error)
     meshes->key_subject = subject_new();
     uv_timer_start(&meshes->second, status_take_rates, 1000, 1000);
 
-    struct edition *first = edition_new(NULL, NULL);
     rn_status status = reload_apply(meshes, meshes->setup.plans, first, NULL, error);
-    edition_release(&first);
     if (status == RN_OK)
         status = checkpoints_start(meshes, error);
     return status;
 }
 
-rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started,
-                       struct error *error)
+static rn_status start(const struct meshes_setup *setup, struct edition *first,
+                       struct meshes **started, struct error *error)
 {
     struct meshes *meshes = *started = memory_zeroed(sizeof *meshes);
     meshes->setup = *setup;
@@ -87,13 +85,22 @@ rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started
     }
     meshes->loop.data = meshes;
 
-    rn_status status = prepare(meshes, error);
+    rn_status status = prepare(meshes, first, error);
     if (status == RN_OK && !setup->rehearsal)
         status = start_thread(meshes, error);
     if (status != RN_OK) {
         close_all(meshes);
         meshes_destroy(started);
     }
+    return status;
+}
+
+rn_status meshes_start(const struct meshes_setup *setup, struct meshes **started,
+                       struct error *error)
+{
+    struct edition *first = edition_new(setup->owner, setup->release);
+    rn_status status = start(setup, first, started, error);
+    edition_release(&first);
     return status;
 }
 

@@ -281,7 +281,8 @@ Test(services, logic_in_c_with_a_hook_that_needs_ports_is_refused)
     assert_contains(outcome.err, "is not a sink");
 }
 
-Test(services, stuck_instances_count_only_until_they_return)
+/* The source of a kind that answers once there is a file named "go". */
+static const char *slow_kind(void)
 {
     const char *source = scratch_printf(
         "#include <runnel/slet.h>\n#include <unistd.h>\n"
@@ -289,9 +290,14 @@ Test(services, stuck_instances_count_only_until_they_return)
         "while (access(\"%s\", F_OK)) usleep(50000); rn_slet_emit(s, 0, 0, \"1\", 1, 0); }"
         "static const rn_kind k = {\"slow\", \"\", .process = process}; RN_PLUGIN(&k);",
         scratch_path("go"));
-    struct node node = with_plugin(scratch_write("p.c", source),
-                                   "<service name='s' kind='slow' timeout='200ms' instances='32'>"
-                                   "<param name='n' type='int' default='0'/></service>");
+    return scratch_write("p.c", source);
+}
+
+Test(services, stuck_instances_count_only_until_they_return)
+{
+    struct node node =
+        with_plugin(slow_kind(), "<service name='s' kind='slow' timeout='200ms' instances='32'>"
+                                 "<param name='n' type='int' default='0'/></service>");
     rn_client *client = node_client(&node);
     const rn_event *none;
     for (int n = 0; n < 64; n++)
@@ -303,6 +309,27 @@ Test(services, stuck_instances_count_only_until_they_return)
     scratch_write("go", "");
     AWAIT(node_command(&node, ARGS("call", "@m/s")).status == 0);
     rn_client_destroy(&client);
+    node_stop(&node);
+}
+
+static size_t count_threads(const struct node *node)
+{
+    return count_lines(
+        process_run(ARGS("ls", scratch_printf("/proc/%d/task", node->process.id)), NULL));
+}
+
+Test(services, a_stuck_instance_may_return_after_its_mesh_is_undeployed)
+{
+    struct node node = with_plugin(slow_kind(), "");
+    const char *mesh =
+        scratch_write("d.xml", "<runnel><mesh name='d'>"
+                               "<service name='s' kind='slow' timeout='200ms'/></mesh></runnel>");
+    process_finish(node_command_start(&node, ARGS("deploy", mesh)));
+    assert_fails(&node, ARGS("call", "@d/s"), 1, "did not return");
+    process_finish(node_command_start(&node, ARGS("undeploy", "d")));
+    size_t threads = count_threads(&node);
+    scratch_write("go", "");
+    AWAIT(count_threads(&node) < threads);
     node_stop(&node);
 }
 
