@@ -123,10 +123,8 @@ static bool moves_without_a_gap(const char *cluster)
     process_stop(&first.process, SIGKILL);
     publish_at(&second, "t", "2");
     rn_status status = rn_next(client, 30000, &event);
-    if (status == RN_GAP)
-        cr_assert_str_eq(next_payload(client), "2");
-    else
-        cr_assert(status == RN_OK && *(const char *)rn_event_payload(event) == '2');
+    cr_assert_eq(status == RN_GAP ? rn_next(client, 30000, &event) : status, RN_OK);
+    cr_assert(bytes_are((struct bytes){rn_event_payload(event), rn_event_size(event)}, "2"));
     rn_client_destroy(&client);
     node_stop(&second);
     return status == RN_OK;

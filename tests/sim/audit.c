@@ -217,6 +217,7 @@ static void audit_path(const struct audit *audit, size_t number)
     const struct publication *event = ledger_event(ledger, number);
     const struct era *era = era_at(audit, event->accepted);
     uint32_t interested = 0;
+    bool may_outrun_news = false; /* Of a new member, within that member's cluster. */
     array_each (each, &ledger->accounts, struct account *) {
         const struct account *account = *each;
         if (account->asked > event->accepted + PROMPTLY ||
@@ -225,12 +226,11 @@ static void audit_path(const struct audit *audit, size_t number)
         interested |= UINT32_C(1) << account->host;
         if (account->ended < event->accepted + PROMPTLY)
             return; /* It may have met the news of that on its way, and stopped or turned back. */
-        if (account->group && account->confirmed > event->accepted)
-            return; /* It may have entered the member's cluster before the news did. */
+        may_outrun_news |= account->group && account->confirmed > event->accepted;
     }
     if (event->crossed_twice)
         ledger_fail(ledger, "e%zu crossed a link twice", number);
-    if (event->hosts_reached & ~event->hosts_left & ~interested)
+    if (!may_outrun_news && event->hosts_reached & ~event->hosts_left & ~interested)
         ledger_fail(ledger, "e%zu went where nobody wanted it", number);
 
     for (size_t host = 0; host < ledger->world->host_count; host++) {
